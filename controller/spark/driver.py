@@ -71,9 +71,13 @@ def build_driver(
     settings: Settings,
     template_files: Mapping[str, Object],
     placements: Mapping[str, Placement] | None = None,
+    run_id: str | None = None,
 ) -> DriverObjects:
-    """`placements` is None without Kueue, empty before admission, and then keyed by role."""
-    job = submit(name, namespace, attempt, spec, settings)
+    """`placements` is None without Kueue, empty before admission, and then keyed by role.
+
+    `run_id` becomes `spark.app.id`. Without it, the ID is the prefix of the objects' names.
+    """
+    job = submit(name, namespace, attempt, spec, settings, run_id)
     queued = placements is not None
     placements = placements or {}
     if queued:

@@ -56,8 +56,18 @@ def disruption_budget_name(cluster_name: str) -> str:
     return object_name(cluster_name, "-worker-pdb")
 
 
+def run_id(name: str, attempt: int, uid: str) -> str:
+    """An attempt's `spark.app.id`, unless its conf has one.
+
+    Event logs, persisted driver logs and remote shuffle data are stored under this ID and outlive the
+    resource, so it includes a hash of the resource's UID. It stays short because Spark builds names from it.
+    """
+    readable = f"{name}-{attempt}"[: _APPLICATION_ID_LIMIT - _HASH_LENGTH - 1].rstrip("-.")
+    return f"{readable}-{sha256(f'{uid}/{attempt}'.encode()).hexdigest()[:_HASH_LENGTH]}"
+
+
 def application_id(name: str, namespace: str, attempt: int) -> str:
-    """An attempt's `spark.app.id`, unless its conf has one. It starts the names of its objects."""
+    """The ID that Apache's operator gives an attempt. It starts the names of the attempt's objects."""
     preferred = f"{name}-{attempt}"
     if len(preferred) <= _APPLICATION_ID_LIMIT:
         return preferred

@@ -37,7 +37,7 @@ def driver_service(build: Build) -> None:
     spec["ports"][-1]["appProtocol"] = "grpc"
     if f"{prefix}publishNotReadyAddresses" in conf and is_at_least(job.spec, 4, 3):
         spec["publishNotReadyAddresses"] = conf.flag(f"{prefix}publishNotReadyAddresses")
-    name = names.service_name(job.app_id, "-driver-svc")
+    name = names.service_name(job.name_prefix, "-driver-svc")
     metadata = {"labels": conf.under(f"{prefix}label."), "annotations": conf.under(f"{prefix}annotation.")}
     build.dependents.append(objects.manifest(kinds.SERVICE, name, metadata, spec=spec))
     conf.values["spark.driver.host"] = f"{name}.{job.namespace}.svc"

@@ -70,7 +70,8 @@ def volcano(build: Build, template_files: Mapping[str, Object]) -> None:
             raise conf_error(key, "is not valid JSON") from None
         check_size({key: template}, f"spec.sparkConf[{key}]")
     group = shapes.checked(template, shapes.POD_GROUP, f"spec.sparkConf[{key}]")
-    name = build.job.name("-podgroup")
+    # The driver derives this name from the application's ID when it creates executors.
+    name = names.object_name(build.job.app_id, "-podgroup")
     pod_group = objects.manifest(kinds.POD_GROUP, name, group.get("metadata"), spec=group.get("spec", {}))
     build.dependents.insert(0, pod_group)
     overlay(build.pod.metadata, "annotations", {POD_GROUP_ANNOTATION: name})

@@ -20,16 +20,24 @@ _SCHEME = re.compile(r"[A-Za-z][-+.A-Za-z0-9]*(?=:)")
 class Submission:
     spec: ApplicationSpec
     namespace: str
+    name_prefix: str  # Starts the names of the attempt's objects.
     app_id: str
     conf: Conf  # The feature steps add to it.
     language: str  # java, python or r
     main_resource: str
 
     def name(self, suffix: str) -> str:
-        return names.object_name(self.app_id, suffix)
+        return names.object_name(self.name_prefix, suffix)
 
 
-def submit(name: str, namespace: str, attempt: int, spec: ApplicationSpec, settings: Settings) -> Submission:
+def submit(
+    name: str,
+    namespace: str,
+    attempt: int,
+    spec: ApplicationSpec,
+    settings: Settings,
+    run_id: str | None = None,
+) -> Submission:
     values = with_images_resolved(spec)
     conf = Conf(values)
     values[f"{K8S}namespace"] = namespace
@@ -41,7 +49,8 @@ def submit(name: str, namespace: str, attempt: int, spec: ApplicationSpec, setti
 
     api_server = "https://$KUBERNETES_SERVICE_HOST:$KUBERNETES_SERVICE_PORT"
     values.setdefault("spark.master", values.get(MASTER_PREFIX, "k8s://") + api_server)
-    app_id = values.get("spark.app.id") or names.application_id(name, namespace, attempt)
+    name_prefix = values.get("spark.app.id") or names.application_id(name, namespace, attempt)
+    app_id = values.get("spark.app.id") or run_id or name_prefix
     objects.check_label_value(app_id, "spec.sparkConf[spark.app.id]")
     values["spark.app.id"] = app_id
     values.setdefault("spark.authenticate", "true")
@@ -57,7 +66,7 @@ def submit(name: str, namespace: str, attempt: int, spec: ApplicationSpec, setti
     _add(conf, "spark.files", _locations(spec.files, "spec.files"))
     for key in ("spark.jars", "spark.files", "spark.archives", "spark.submit.pyFiles"):
         _locations(conf.text(key), f"spec.sparkConf[{key}]")
-    return Submission(spec, namespace, app_id, conf, language, main_resource)
+    return Submission(spec, namespace, name_prefix, app_id, conf, language, main_resource)
 
 
 def _program(spec: ApplicationSpec, conf: Conf) -> tuple[str, str]:

@@ -54,7 +54,7 @@ def local_dirs(build: Build) -> None:
     mounts = pod.container.get("volumeMounts", ())
     paths = [each.get("mountPath", "") for each in mounts if each.get("name", "").startswith(_LOCAL_DIR)]
     if not paths:
-        seed = sha256(f"{job.namespace}/{job.app_id}".encode()).digest()[:16]
+        seed = sha256(f"{job.namespace}/{job.name_prefix}".encode()).digest()[:16]
         paths = job.conf.listed("spark.local.dir") or [f"/var/data/spark-{UUID(bytes=seed, version=4)}"]
         for number, path in enumerate(paths, 1):
             pod.mount(f"{_LOCAL_DIR}{number}", {"emptyDir": empty_dir}, path)

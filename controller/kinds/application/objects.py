@@ -11,6 +11,7 @@ from controller.placement import Placement
 from controller.plan import Plan, TemplateFile
 from controller.snapshot import Notice
 from controller.spark.driver import DriverObjects, build_driver, template_locations
+from controller.spark.names import run_id
 from models.base import Object, SpecError
 
 _OUTAGE_PATIENCE = timedelta(minutes=1)  # A hiccup of the template's server must not cost a job its turn.
@@ -45,9 +46,11 @@ def driver_objects(
     app: Application, files: Mapping[str, Object], placements: Mapping[str, Placement] | None
 ) -> DriverObjects:
     snapshot, attempt = app.snapshot, app.status.current_attempt_summary.attempt_info.id
-    key, settings = snapshot.key, snapshot.settings
+    key, settings, uid = snapshot.key, snapshot.settings, app.resource.ref.uid
+    # A preview has no UID. A request for quota leaves the ID out, so that its hash follows only the spec.
+    app_id = run_id(key.name, attempt, uid) if uid and placements != {} else None
     return snapshot.memo.call(
-        build_driver, key.name, key.namespace, attempt, app.spec, settings, files, placements
+        build_driver, key.name, key.namespace, attempt, app.spec, settings, files, placements, app_id
     )
 
 

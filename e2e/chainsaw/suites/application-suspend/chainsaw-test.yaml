@@ -36,7 +36,7 @@ spec:
         - script:
             content: ../../checks/logged.sh steered-0-driver "Registered executor"
         - script:
-            content: kubectl -n $NAMESPACE delete pod -l spark-app-selector=steered-0,spark-role=executor
+            content: kubectl -n $NAMESPACE delete pod -l spark.operator/spark-app-name=steered,spark-role=executor
         - assert:
             file: ../../checks/workload.yaml
             bindings: [{name: condition, value: PodsReady}, {name: reason, value: Recovered}]

@@ -33,7 +33,7 @@ spec:
               apiVersion: v1
               kind: Pod
               metadata:
-                labels: {spark-app-selector: topology-0, spark-role: driver}
+                labels: {spark.operator/spark-app-name: topology, spark-role: driver}
               spec:
                 (nodeSelector."kubernetes.io/hostname" == nodeName): true
                 nodeSelector: {example.com/pool: spark}
@@ -43,7 +43,7 @@ spec:
               apiVersion: v1
               kind: Pod
               metadata:
-                labels: {spark-app-selector: topology-0, spark-role: executor}
+                labels: {spark.operator/spark-app-name: topology, spark-role: executor}
               spec:
                 (nodeSelector."kubernetes.io/hostname" == nodeName): true
                 nodeSelector: {example.com/pool: spark}
