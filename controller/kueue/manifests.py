@@ -12,6 +12,7 @@ from models.kinds import WORKLOAD
 from models.kueue import Workload
 
 _PROVISIONING_PREFIX = "provreq.kueue.x-k8s.io/"
+_PODS_READY_TIMEOUTS = keys.KUEUE + "wait-for-pods-ready"
 # With the origin label, MultiKueue would take an extra for the job's own Workload.
 _NOT_COPIED = {keys.APP_NAME, keys.CLUSTER_NAME, keys.MULTIKUEUE_ORIGIN, keys.PREBUILT_WORKLOAD}
 
@@ -30,6 +31,13 @@ def size_annotations(request: Request) -> Object:
         keys.POD_SETS_HASH: request.digest,
         keys.ELASTIC_MINIMUM: None if minimum is None else str(minimum),
     }
+
+
+def edited_timeouts(job: Queued, workload: Workload) -> Object:
+    """The annotation patch that gives a waiting Workload the job's own `waitForPodsReady` timeouts."""
+    wanted = job.resource.annotations.get(_PODS_READY_TIMEOUTS)
+    current = workload.metadata.annotations.get(_PODS_READY_TIMEOUTS)
+    return {} if wanted == current else {_PODS_READY_TIMEOUTS: wanted}
 
 
 def followed_fields(queue: str, request: Request) -> Object:
@@ -59,7 +67,9 @@ def _workload(job: Queued, name: str, annotations: Object, spec: Object) -> Obje
     resource = job.resource
     labels = {key: value for key, value in resource.labels.items() if key not in _NOT_COPIED}
     passed_on = {
-        key: value for key, value in resource.annotations.items() if key.startswith(_PROVISIONING_PREFIX)
+        key: value
+        for key, value in resource.annotations.items()
+        if key.startswith(_PROVISIONING_PREFIX) or key == _PODS_READY_TIMEOUTS
     }
     return {
         "apiVersion": WORKLOAD.api_version,
