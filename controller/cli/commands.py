@@ -31,7 +31,8 @@ def submit(
     FILE is a manifest (.yaml, .yml, .json, or - for standard input), or an application's jar, Python or R
     file. All that follows an application's file is passed to the application.
 
-    Run again with the same name and spec, it attaches to the job that exists.
+    If a job with the same name and spec has not ended, it attaches to that job. If the job has ended, give
+    --attach, --rerun-failed or --rerun.
     """
     gathered = submit_options.gathered(flags)
     from controller.cli import submit

@@ -1,37 +1,28 @@
-"""`submit`: creates a job, or attaches to the same one if it exists."""
+"""`submit`: checks jobs, creates them, and follows one to its end if asked to."""
 
-from collections.abc import Iterator, Mapping
+import asyncio
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from controller.cli import spark_submit
 from controller.cli.documents import as_list, print_object
 from controller.cli.errors import CommandError
-from controller.cli.jobs import JobView, changes
 from controller.cli.logs import DriverLogs
 from controller.cli.manifests import Manifest, read_manifests
 from controller.cli.pod_log import LogOptions
 from controller.cli.render import named_templates, objects_of
-from controller.cli.schema import Fault, faults, without_nulls
+from controller.cli.resubmission import SUBMITTED, create_or_attach
+from controller.cli.schema import faults, without_nulls
 from controller.cli.session import Session, in_session
+from controller.cli.submit_options import IfExists
 from controller.cli.terminal import note, say
 from controller.cli.waiting import wait_for_end
-from controller.cli.yaml_reader import FieldPath
-from controller.runtime.api import ApiError
 from models import keys
-from models.application import ApplicationSpec
 from models.base import Object, SpecError
-from models.cluster import ClusterSpec
-from models.kinds import APPLICATION, kind_of
+from models.kinds import APPLICATION
 from models.settings import Settings
-from models.status import Phase
 
 _RETAIN_MILLIS = 600_000
-# Others write these on a job that exists, or they do not bear on what runs.
-_NOT_COMPARED: Object = {
-    "suspend": True,
-    "managed_by": True,
-    "application_tolerations": {"resource_retain_policy", "resource_retain_duration_millis"},
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +41,7 @@ class Request:
     spark_version: str | None
     wait: bool
     timeout: float | None
-    rerun_failed: bool
+    if_exists: IfExists | None
     output: str | None
 
 
@@ -99,17 +90,20 @@ def submit(request: Request, kubeconfig: str | None, context: str | None, namesp
 
 
 async def _submit(session: Session, request: Request, bodies: list[Object]) -> None:
+    clock = asyncio.get_running_loop().time
+    deadline = None if request.timeout is None else clock() + request.timeout
     for body in bodies:
         body["metadata"].setdefault("namespace", session.namespace)
-        job, verb = await _create_or_attach(session, body, request.rerun_failed)
+        job, done = await create_or_attach(session, body, request.if_exists, deadline)
         if request.output in ("json", "yaml"):
             print_object(job.raw, request.output)
         elif request.output:
             say(f"spark{job.title}")
-        else:
-            (note if request.wait else say)(f"{job.title} {verb}")
+        if done != SUBMITTED or not request.output:  # A skipped or repeated run is never silent.
+            (note if request.wait or request.output else say)(f"{job.title} {done}")
         if request.wait:
-            await wait_for_end(session, job, request.timeout, DriverLogs(session, LogOptions()))
+            left = None if deadline is None else deadline - clock()
+            await wait_for_end(session, job, left, DriverLogs(session, LogOptions()))
 
 
 def _with_flags(body: Object, request: Request, conf: Mapping[str, str]) -> Object:
@@ -144,68 +138,3 @@ def _with_log_kept(body: Object) -> Object:
         return body
     kept = tolerations | {"resourceRetainPolicy": "Always", "resourceRetainDurationMillis": _RETAIN_MILLIS}
     return body | {"spec": body["spec"] | {"applicationTolerations": kept}}
-
-
-async def _create_or_attach(session: Session, body: Object, rerun_failed: bool) -> tuple[JobView, str]:
-    kind, metadata, verb = kind_of(body), body["metadata"], "submitted"
-    while True:
-        try:
-            return JobView(await session.create(kind._replace(api_version=body["apiVersion"]), body)), verb
-        except ApiError as error:
-            if error.code != 409:
-                raise
-        if "name" not in metadata or not (
-            raw := await session.find(kind, metadata["name"], metadata["namespace"])
-        ):
-            continue
-        job = JobView(raw)
-        _require_same_name(job, body)
-        if rerun_failed and (job.status.phase == Phase.FAILED or job.given_up):
-            await session.delete(kind, raw)
-            verb = "submitted again, in place of its failed run"
-        elif "deletionTimestamp" not in raw["metadata"]:
-            _require_same(job, body)
-            return job, "exists with the same spec; attached to it"
-        async for _ in changes(session, job):
-            pass  # Until it is gone.
-
-
-def _require_same_name(job: JobView, body: Object) -> None:
-    earlier, given = (
-        each["metadata"].get("annotations", {}).get(keys.GIVEN_NAME) for each in (job.raw, body)
-    )
-    if earlier and given and earlier != given:
-        raise CommandError(f"{job.title} exists, and was submitted as {earlier!r}; give another --name")
-
-
-def _require_same(job: JobView, body: Object) -> None:
-    model = ApplicationSpec if job.kind == APPLICATION else ClusterSpec
-    wanted_labels = {
-        key: value
-        for key, value in body["metadata"].get("labels", {}).items()
-        if key in (keys.QUEUE_NAME, keys.PRIORITY_CLASS)
-    }
-    theirs, ours = (
-        {
-            "spec": without_nulls(
-                model.parse(each["spec"], "spec").model_dump(by_alias=True, exclude=_NOT_COMPARED)
-            ),
-            "metadata": {
-                "labels": {key: each["metadata"].get("labels", {}).get(key) for key in wanted_labels}
-            },
-        }
-        for each in (job.raw, body)
-    )
-    if path := next(_differences(theirs, ours, ()), None):
-        raise CommandError(
-            f"{job.title} exists and differs in {Fault(path, '').field}; give another --name, or first run: "
-            f"kubectl delete spark{job.title} -n {job.namespace}"
-        )
-
-
-def _differences(one: object, other: object, path: FieldPath) -> Iterator[FieldPath]:
-    if isinstance(one, dict) and isinstance(other, dict):
-        for key in one | other:
-            yield from _differences(one.get(key), other.get(key), (*path, key))
-    elif one != other:
-        yield path

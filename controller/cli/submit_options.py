@@ -1,5 +1,6 @@
 """The flags of `submit`: ours, and those of `spark-submit`."""
 
+from enum import StrEnum
 from typing import Any
 
 import click
@@ -34,6 +35,23 @@ _PROPERTY_FLAGS = {
     "repositories": "spark.jars.repositories",
     "principal": "spark.kerberos.principal",
     "keytab": "spark.kerberos.keytab",
+}
+
+
+class IfExists(StrEnum):
+    """The flags that say what to do when a job of the same name exists."""
+
+    ATTACH = "attach"
+    RERUN_FAILED = "rerun-failed"
+    RERUN = "rerun"
+    REPLACE = "replace"
+
+
+_IF_EXISTS_HELP = {
+    IfExists.ATTACH: "Attach to a job of this name even if it has ended.",
+    IfExists.RERUN_FAILED: "Run a job of this name again if it has failed, else attach.",
+    IfExists.RERUN: "Run a job of this name again if it has ended, else attach.",
+    IfExists.REPLACE: "Stop and replace a job of this name, in any state.",
 }
 
 
@@ -90,7 +108,7 @@ all_flags = options.together(
     click.option("--label", "labels", metavar="KEY=VALUE", multiple=True, callback=_labels, help="A label."),
     click.option("--wait", is_flag=True, help="Show progress and the driver's log, and exit as `wait` does."),
     options.timeout,
-    click.option("--rerun-failed", is_flag=True, help="Replace a job of this name if it has failed."),
+    *(click.option(f"--{flag}", is_flag=True, help=text) for flag, text in _IF_EXISTS_HELP.items()),
     click.option("--dry-run", is_flag=True, help="Print the manifest and submit nothing."),
     options.output("name", "json", "yaml"),
     click.option(
@@ -124,6 +142,10 @@ def gathered(flags: dict[str, Any]) -> dict[str, Any]:
         raise click.UsageError(
             "Arguments, --class, --proxy-user and --spark-version do not go with a manifest."
         )
-    if flags["timeout"] is not None and not flags["wait"]:
-        raise click.UsageError("--timeout needs --wait.")
-    return flags | {"manifests": manifests, "resource": file}
+    chosen = [flag for flag in IfExists if flags.pop(flag.replace("-", "_"))]
+    if len(chosen) > 1:
+        raise click.UsageError(f"--{chosen[0]} and --{chosen[1]} do not go together.")
+    if_exists = chosen[0] if chosen else None
+    if flags["timeout"] is not None and not flags["wait"] and if_exists in (None, IfExists.ATTACH):
+        raise click.UsageError("--timeout needs --wait, --rerun-failed, --rerun or --replace.")
+    return flags | {"manifests": manifests, "resource": file, "if_exists": if_exists}

@@ -12,8 +12,10 @@ from e2e.sandbox import tools
 from e2e.sandbox.client import is_true
 from e2e.sandbox.manifests import application
 from e2e.sandbox.tenant import APPLICATION, CLUSTER
+from e2e.sandbox.waiting import until
 
-PAGE = (Path(__file__).parents[2] / "docs/orchestrators.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "orchestrators.md").read_text()
 
 
 def recipe(heading):
@@ -52,6 +54,33 @@ def test_argo_cd_sees_each_stage(tenant):
     tenant.finish("pi")
     assert health(tenant.wait_state("pi", "ResourceReleased")) == "Healthy"
     assert health(tenant.wait_phase("broken", "Failed")) == "Degraded"
+
+
+@pytest.mark.parametrize(
+    ("reason", "verdict"),
+    [("Running", "Healthy"), ("EditPending", "Progressing"), ("EditRefused", "Degraded")],
+)
+def test_argo_cd_calls_a_stream_healthy_only_while_it_runs_its_spec(reason, verdict):
+    stream = application("stream", applicationTolerations={"restartConfig": {"restartPolicy": "Always"}})
+    status = {"phase": "Running", "reason": reason, "conditions": [{"type": "Ready", "status": "True"}]}
+    assert health(stream | {"status": status}) == verdict
+
+
+def test_the_account_of_an_argo_step_may_submit_and_report_its_result(tenant):
+    pages = PAGE + (DOCS / "cli.md").read_text()
+    for block in re.findall(r"^```yaml\n(.*?)^```", pages, re.MULTILINE | re.DOTALL):
+        if "kind: Role" in block:
+            tenant.cluster.kubectl("apply", "-n", tenant.name, "-f", "-", stdin=block)
+    account = yaml.safe_load(recipe("Argo Workflows"))["spec"]["serviceAccountName"]
+
+    def allowed(verb, group, resource):
+        asked = {"verb": verb, "group": group, "resource": resource, "namespace": tenant.name}
+        spec = {"user": f"system:serviceaccount:{tenant.name}:{account}", "resourceAttributes": asked}
+        review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "metadata": {}}
+        return tenant.api.create(review | {"spec": spec})["status"]["allowed"]
+
+    until(lambda: allowed("delete", "spark.apache.org", "sparkapplications"))
+    until(lambda: all(allowed(verb, "argoproj.io", "workflowtaskresults") for verb in ("create", "patch")))
 
 
 def test_the_kubectl_script_ends_with_either_outcome(cli, tenant):

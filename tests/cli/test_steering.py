@@ -52,10 +52,26 @@ def test_a_driver_that_fails_at_once_is_heard_and_can_be_run_again(cli, tenant):
     assert "exited 9" in done.stderr.splitlines()[-1]
 
     failed = uid(tenant, "pi")
-    assert "attached" in cli("submit", file).stdout
+    assert "--rerun-failed" in cli.refuses("submit", file)
+    assert "nothing runs again" in cli("submit", file, "--wait", "--attach", code=3).stderr
     mended = f"--conf=spark.kubernetes.driver.annotation.{steering.PREFIX}exit-code=0"
     assert cli("submit", file, "--wait", "--rerun-failed", mended).stdout.endswith("Exiting with code 0\n")
     assert uid(tenant, "pi") != failed
+
+
+def test_a_fixed_name_replaces_a_running_job_and_runs_again_after_a_success(cli, tenant):
+    tenant.queue(cpu=2)
+    file = cli.file("job.yaml", application("pi", "main", conf=ONE_EXECUTOR))
+    cli("submit", file)
+    drivers = [tenant.driver("pi")]
+    cli("submit", file, "--replace")
+    drivers.append(tenant.driver("pi"))
+    tenant.finish("pi")
+    tenant.wait_phase("pi", "Succeeded")
+    assert "has succeeded; give --rerun" in cli.refuses("submit", file)
+    cli("submit", file, "--rerun")
+    drivers.append(tenant.driver("pi"))
+    assert len({driver["metadata"]["uid"] for driver in drivers}) == 3
 
 
 def test_the_log_of_a_driver_that_is_deleted_is_followed_through_each_attempt(cli, tenant):
