@@ -5,11 +5,17 @@ from dataclasses import dataclass
 from hashlib import sha256
 
 from controller.placement import Placement, place
-from controller.spark import daemon_options, names, objects, queueing, shapes
+from controller.spark import daemon_options, daemon_start, names, objects, queueing, shapes
 from controller.spark.conf import K8S, Conf, with_images_resolved
 from controller.spark.daemon_sizing import size_daemon
 from controller.spark.network import ingress_policy
-from controller.spark.pod import checked_template, extend, forbid_privilege_escalation, overlay
+from controller.spark.pod import (
+    checked_template,
+    extend,
+    forbid_consolidation,
+    forbid_privilege_escalation,
+    overlay,
+)
 from models import keys, kinds
 from models.base import Object, SpecError
 from models.cluster import ClusterSpec, MasterSpec
@@ -157,6 +163,8 @@ def _pod_template(cluster: _Cluster, role: str, given: Object | None, field: str
         service = names.cluster_service_name(cluster.name, role)
         domain = f"{service}.{cluster.namespace}.svc.{cluster.settings.cluster_domain}"
         extend(spec.setdefault("dnsConfig", {}), "searches", [domain])
+    else:
+        forbid_consolidation(template["metadata"])
 
     _add_missing(spec, "containers", [{"name": role}])
     container = next(each for each in spec["containers"] if each.get("name") == role)
@@ -173,13 +181,11 @@ def _pod_template(cluster: _Cluster, role: str, given: Object | None, field: str
 
 
 def _start_daemon(cluster: _Cluster, role: str, container: Object) -> None:
-    start = f"/opt/spark/sbin/start-{role}.sh"
-    if role == "worker":
-        start += f" spark://{names.cluster_service_name(cluster.name, 'master')}:{_PORTS['master']['spark']}"
-        _add_missing(container, "env", [{"name": "SPARK_LOG_DIR", "value": "/opt/spark/work/logs"}])
-    status = f"/opt/spark/sbin/spark-daemon.sh status org.apache.spark.deploy.{role}.{role.title()} 1"
+    master = f"spark://{names.cluster_service_name(cluster.name, 'master')}:{_PORTS['master']['spark']}"
+    script = daemon_start.worker_script(master) if role == "worker" else daemon_start.master_script()
+    _add_missing(container, "env", [{"name": k, "value": v} for k, v in daemon_start.ENVIRONMENT.items()])
     extend(container, "command", ["bash"])
-    extend(container, "args", ["-c", f"{start} && while {status}; do sleep 1; done"])
+    extend(container, "args", ["-c", script])
 
 
 def _pass_options(cluster: _Cluster, variable: str, template: Object, container: Object, field: str) -> None:

@@ -15,6 +15,7 @@ from controller.spark.pod import (
     DEFAULT_CONTAINER,
     PodDraft,
     checked_template,
+    forbid_consolidation,
     forbid_privilege_escalation,
     overlay,
 )
@@ -95,6 +96,7 @@ def build_driver(
     overlay(build.pod.metadata, "annotations", {DEFAULT_CONTAINER: build.pod.container["name"]})
 
     draft = build.pod.finished()
+    forbid_consolidation(draft["metadata"])
     forbid_privilege_escalation(draft["spec"])
     labels = draft["metadata"]["labels"]
     pod_name = job.conf.values[f"{K8S}driver.pod.name"]

@@ -24,17 +24,18 @@ def driver_service(build: Build) -> None:
         if key in conf:
             raise conf_error(key, "cannot be set on Kubernetes, where it follows from the driver's pod")
     ports = driver_ports(conf)
-    families = conf.choice(f"{prefix}ipFamilies", "IPv4", "IPv6", "IPv4,IPv6", "IPv6,IPv4")
     spec: Object = {
         "clusterIP": "None",
         "ipFamilyPolicy": conf.choice(
             f"{prefix}ipFamilyPolicy", "SingleStack", "PreferDualStack", "RequireDualStack"
         ),
-        "ipFamilies": families.split(","),
         "selector": build.selector,
         "ports": [{"name": name, "port": port, "targetPort": port} for name, port in ports.items()],
     }
     spec["ports"][-1]["appProtocol"] = "grpc"
+    # Spark's default is IPv4, which an IPv6-only cluster refuses. Without a family, the cluster chooses.
+    if (key := f"{prefix}ipFamilies") in conf:
+        spec["ipFamilies"] = conf.choice(key, "IPv4", "IPv6", "IPv4,IPv6", "IPv6,IPv4").split(",")
     if f"{prefix}publishNotReadyAddresses" in conf and is_at_least(job.spec, 4, 3):
         spec["publishNotReadyAddresses"] = conf.flag(f"{prefix}publishNotReadyAddresses")
     name = names.service_name(job.name_prefix, "-driver-svc")

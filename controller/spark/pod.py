@@ -7,6 +7,10 @@ from controller.spark.conf import BLANKS, K8S, Conf, conf_error
 from models.base import Object, SpecError
 
 DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
+DO_NOT_EVICT = {
+    "karpenter.sh/do-not-disrupt": "true",
+    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+}
 # Linux starts no program that has a longer argument or environment variable.
 LONGEST_ARGUMENT = (128 << 10) - 1
 TRIMMED = BLANKS.replace("\r", "").replace("\n", "")
@@ -29,6 +33,11 @@ def extend(parent: Object, key: str, entries: list[Object] | list[str]) -> None:
 def overlay(parent: Object, key: str, entries: Mapping[str, object]) -> None:
     if entries:
         parent[key] = {**parent.get(key, {}), **entries}
+
+
+def forbid_consolidation(metadata: Object) -> None:
+    """Tells node autoscalers not to evict the pod to empty its node. The user's own values win."""
+    metadata["annotations"] = DO_NOT_EVICT | metadata.get("annotations", {})
 
 
 def forbid_privilege_escalation(pod_spec: Object) -> None:

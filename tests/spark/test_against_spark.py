@@ -9,7 +9,7 @@ import pytest
 
 from controller.placement import Placement
 from controller.spark.driver import build_driver
-from controller.spark.pod import DEFAULT_CONTAINER
+from controller.spark.pod import DEFAULT_CONTAINER, DO_NOT_EVICT
 from controller.spark.submission import submit
 from e2e.sandbox import tools
 from models import keys
@@ -101,7 +101,9 @@ def comparable(value, key=None):
 
 def without_operator_additions(pod, spark_sets_privileges):
     pod = json.loads(json.dumps(pod))
-    del pod["metadata"]["namespace"], pod["metadata"]["annotations"][DEFAULT_CONTAINER]
+    del pod["metadata"]["namespace"]
+    for key in (DEFAULT_CONTAINER, *DO_NOT_EVICT):
+        del pod["metadata"]["annotations"][key]
     container = spark_container(pod)
     assert pod["spec"]["volumes"].pop()["name"] == container["volumeMounts"].pop()["name"]
     assert container["env"].pop()["name"] == "SPARK_CONF_DIR"
@@ -141,6 +143,8 @@ def assert_same_driver(built, spark, version):
     for each in spark["dependents"]:
         labels = each["metadata"].get("labels", {}) | pod["metadata"]["labels"]
         each["metadata"] |= {"namespace": "team", "labels": labels}
+        if each["kind"] == "Service" and f"{K}driver.service.ipFamilies" not in spark["properties"]:
+            assert each["spec"].pop("ipFamilies") == ["IPv4"]
     assert comparable(list(built.dependents), "dependents") == comparable(spark["dependents"], "dependents")
     ours, theirs = properties(built), spark["properties"]
     theirs.pop(f"{K}driver.podTemplateFile", None)

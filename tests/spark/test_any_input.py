@@ -138,7 +138,7 @@ def test_a_template_of_any_shape_is_built_or_refused():
             worker = {"statefulSetSpec": {"template": template}}
             outcomes.append(cluster_objects(cluster(workerSpec=worker, placements={})))
     assert len(outcomes) > 100
-    assert "null" not in json.dumps(outcomes)
+    assert "null" not in json.dumps(outcomes).replace("/dev/null", "")
 
 
 def nested(depth, width=1):

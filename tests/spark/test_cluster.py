@@ -41,7 +41,7 @@ def test_a_plain_cluster():
     assert (built.master["spec"]["replicas"], built.worker["spec"]["replicas"]) == (1, 2)
     worker = spark_container(pod(built.worker))
     assert worker["image"] == "apache/spark:4.1.1"
-    assert worker["args"][1].startswith("/opt/spark/sbin/start-worker.sh spark://shared-master-svc:7077 && ")
+    assert "/opt/spark/sbin/start-worker.sh spark://shared-master-svc:7077" in worker["args"][1]
     assert "resources" not in worker
     assert pod(built.worker)["spec"]["dnsConfig"] == {"searches": ["shared-worker-svc.team.svc.corp.example"]}
 
@@ -85,7 +85,19 @@ def test_the_users_parts_are_the_base():
     worker = result["containers"][0]
     assert worker["ports"] == container["ports"]
     ours = f'-D{K}namespace="team" -Dspark.shuffle.service.enabled="true"'
-    assert worker["env"] == variables(SPARK_WORKER_OPTS=f"-Dmine=$(POD) {ours}", SPARK_LOG_DIR="/logs")
+    assert worker["env"] == variables(
+        SPARK_WORKER_OPTS=f"-Dmine=$(POD) {ours}", SPARK_LOG_DIR="/logs", SPARK_NO_DAEMONIZE="true"
+    )
+
+
+def test_node_autoscalers_leave_the_master_alone_unless_the_spec_allows_it():
+    karpenter, autoscaler = "karpenter.sh/do-not-disrupt", "cluster-autoscaler.kubernetes.io/safe-to-evict"
+    built = cluster()
+    assert pod(built.master)["metadata"]["annotations"] == {karpenter: "true", autoscaler: "false"}
+    assert "annotations" not in pod(built.worker)["metadata"]
+    template = {"metadata": {"annotations": {karpenter: "30m"}}}
+    built = cluster(masterSpec={"statefulSetSpec": {"template": template}})
+    assert pod(built.master)["metadata"]["annotations"] == {karpenter: "30m", autoscaler: "false"}
 
 
 @pytest.mark.parametrize(

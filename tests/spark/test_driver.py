@@ -76,6 +76,21 @@ def test_spark_deletes_executors_that_would_pile_up(options):
     assert f"{K}executor.deleteOnTermination" not in properties(build(**options))
 
 
+def test_node_autoscalers_leave_the_driver_alone_unless_the_spec_allows_it():
+    karpenter, autoscaler = "karpenter.sh/do-not-disrupt", "cluster-autoscaler.kubernetes.io/safe-to-evict"
+    built = build()
+    assert {karpenter: "true", autoscaler: "false"}.items() <= built.pod["metadata"]["annotations"].items()
+    assert "annotations" not in built.executor["metadata"]
+    template = {"metadata": {"annotations": {karpenter: "30m"}}}
+    built = build({f"{K}driver.annotation.{autoscaler}": "true"}, driver=template)
+    assert {karpenter: "30m", autoscaler: "true"}.items() <= built.pod["metadata"]["annotations"].items()
+
+
+def test_the_cluster_chooses_the_ip_family_unless_it_is_set():
+    assert "ipFamilies" not in build().dependents[0]["spec"]
+    assert build({f"{K}driver.service.ipFamilies": "IPv4"}).dependents[0]["spec"]["ipFamilies"] == ["IPv4"]
+
+
 def test_building_is_repeatable_and_leaves_the_spec_alone():
     for spec in generated.applications("purity", 40, "4.2.0"):
         before = copy.deepcopy(spec.wire())
