@@ -6,7 +6,7 @@ from posixpath import normpath
 from controller.spark.conf import K8S, Conf, conf_error
 from controller.spark.executor import EXECUTOR_STEPS
 from controller.spark.steps import CONF_FOLDER, FEATURES, PROPERTIES_FILE, TEMPLATE_FOLDER, VOLCANO_STEP
-from controller.spark.submission import MASTER_PREFIX
+from controller.spark.submission import JAVA_OPTIONS, MASTER_PREFIX
 from models import keys
 from models.base import Object, SpecError
 
@@ -26,7 +26,6 @@ _ALLOCATOR = f"{K8S}allocation.pods.allocator"
 _EXCLUDED_STEPS = f"{K8S}executor.pod.excludedFeatureSteps"
 _PLUGINS = ("spark.plugins", "spark.plugins.defaultList")
 _RESIZE_PLUGIN = "org.apache.spark.scheduler.cluster.k8s.ExecutorResizePlugin"
-_JAVA_OPTIONS = ("spark.driver.extraJavaOptions", "spark.driver.defaultJavaOptions")
 _SHAPING_OPTION = re.compile(
     r"-Dspark\.(?:plugins|master|kubernetes\.(?:allocation\.pods\.|executor\.pod(?:\.|Template)|driver\.master))"
 )
@@ -80,7 +79,7 @@ def check_executor_control(conf: Conf) -> None:
             f"cannot have custom steps {_QUEUED}: they may resize a pod or drop its scheduling gate. "
             "Use spec.executorSpec.podTemplateSpec",
         )
-    for key in _JAVA_OPTIONS:
+    for key in JAVA_OPTIONS:
         if _SHAPING_OPTION.search(conf.text(key)):
             raise conf_error(key, f"cannot change how executors are made {_QUEUED}. Use spec.sparkConf")
 

@@ -13,6 +13,9 @@ from models.settings import Settings
 MASTER_PREFIX = "spark.master.url.prefix"
 _PYTHON_RUNNER = "org.apache.spark.deploy.PythonRunner"
 NO_RESOURCE = "spark-internal"
+JAVA_OPTIONS = ("spark.driver.extraJavaOptions", "spark.driver.defaultJavaOptions")
+_SECRET = "spark.authenticate.secret"
+_GENERATES_SECRET = re.compile(r"k8s|yarn|local(?!-cluster)")
 _SCHEME = re.compile(r"[A-Za-z][-+.A-Za-z0-9]*(?=:)")
 
 
@@ -53,8 +56,9 @@ def submit(
     app_id = values.get("spark.app.id") or run_id or name_prefix
     objects.check_label_value(app_id, "spec.sparkConf[spark.app.id]")
     values["spark.app.id"] = app_id
-    values.setdefault("spark.authenticate", "true")
-    values.setdefault("spark.io.encryption.enabled", "true")
+    if _can_authenticate(conf):
+        values.setdefault("spark.authenticate", "true")
+        values.setdefault("spark.io.encryption.enabled", "true")
     values.setdefault(f"{K8S}driver.annotateExitException", "true")
     values.setdefault(f"{K8S}executor.useDriverPodIP", "true")
     restarts = spec.application_tolerations.restart_config.restart_policy != "Never"
@@ -69,6 +73,19 @@ def submit(
     return Submission(spec, namespace, name_prefix, app_id, conf, language, main_resource)
 
 
+def _can_authenticate(conf: Conf) -> bool:
+    """Whether Spark will have a secret, or the job chooses for itself. Without a secret Spark exits.
+
+    Spark generates one for Kubernetes, YARN and local masters, but not for a standalone cluster.
+    """
+    return bool(
+        _GENERATES_SECRET.match(conf.text("spark.master"))
+        or "spark.authenticate" in conf
+        or _SECRET in conf
+        or any(_SECRET in conf.text(key) for key in JAVA_OPTIONS)
+    )
+
+
 def _program(spec: ApplicationSpec, conf: Conf) -> tuple[str, str]:
     """The language and the main resource. The program's other files are added to `conf`."""
     if jars := _locations(spec.jars, "spec.jars"):
@@ -76,8 +93,8 @@ def _program(spec: ApplicationSpec, conf: Conf) -> tuple[str, str]:
         _add(conf, "spark.jars", jars[1:])
         return "java", jars[0]
     if scripts := _locations(spec.py_files, "spec.pyFiles"):
-        if spec.main_class != _PYTHON_RUNNER:
-            conf.values.setdefault("spark.submit.pyFiles", scripts[0])
+        # The script itself is left out, as spark-submit leaves it. The driver copies these files into its
+        # working folder, and fails on one that is there already.
         _add(conf, "spark.submit.pyFiles", scripts[1:])
         return "python", scripts[0]
     if spec.main_class == _PYTHON_RUNNER:

@@ -91,6 +91,21 @@ def test_the_cluster_chooses_the_ip_family_unless_it_is_set():
     assert build({f"{K}driver.service.ipFamilies": "IPv4"}).dependents[0]["spec"]["ipFamilies"] == ["IPv4"]
 
 
+@pytest.mark.parametrize(
+    ("conf", "expected"),
+    [
+        ({}, None),
+        ({"spark.authenticate.secret": "made-up"}, "true"),
+        ({"spark.driver.extraJavaOptions": "-Dspark.authenticate.secret=made-up"}, "true"),
+        ({"spark.authenticate": "true"}, "true"),
+        ({"spark.master": "local[2]"}, "true"),
+    ],
+)
+def test_a_standalone_master_gets_authentication_only_with_a_secret(conf, expected):
+    built = properties(build({"spark.master": "spark://shared:7077"} | conf))
+    assert built.get("spark.authenticate") == built.get("spark.io.encryption.enabled") == expected
+
+
 def test_building_is_repeatable_and_leaves_the_spec_alone():
     for spec in generated.applications("purity", 40, "4.2.0"):
         before = copy.deepcopy(spec.wire())
@@ -120,7 +135,7 @@ def test_building_is_repeatable_and_leaves_the_spec_alone():
         (
             PYTHON | {"pyFiles": "local:///a.py,local:///b.zip"},
             "local:///a.py",
-            {"spark.submit.pyFiles": "local:///a.py,local:///b.zip", f"{K}resource.type": "python"},
+            {"spark.submit.pyFiles": "local:///b.zip", f"{K}resource.type": "python"},
         ),
         (
             PYTHON
