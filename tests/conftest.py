@@ -52,6 +52,13 @@ def tenant(operated_plane):
 
 
 @pytest.fixture
+def untidy_tenant(tenant):
+    """The same with a mesh's sidecars, a LimitRange, a ResourceQuota and restricted Pod Security."""
+    tenant.make_untidy()
+    return tenant
+
+
+@pytest.fixture
 def own_tenant(plane):
     """A namespace with no operator, until the test calls `start_operator` with its own settings."""
     with Tenant(plane) as tenant:

@@ -7,11 +7,12 @@ from typing import Any
 
 import yaml
 
-from e2e.sandbox import kueue, manifests, steering
+from e2e.sandbox import kueue, manifests, steering, untidy
 from e2e.sandbox.client import Object, is_true
 from e2e.sandbox.cluster import Cluster
 from e2e.sandbox.operator_process import Operator
 from e2e.sandbox.waiting import PATIENCE, until
+from e2e.sandbox.webhook import Mutation, mutating_pods
 from models import keys
 
 QUEUE = "main"
@@ -37,6 +38,7 @@ class Tenant:
         self.name = name or f"test-{secrets.token_hex(4)}"
         self.api = cluster.api.within(self.name)
         self._cleanup = contextlib.ExitStack()
+        self._restricted = False
 
     def __enter__(self) -> "Tenant":
         self.api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.name}})
@@ -56,6 +58,23 @@ class Tenant:
         """An operator for this namespace alone, which ends with the tenant."""
         operator = Operator(self.cluster, {"watchedNamespaces": self.name, **(settings or {})})
         return self._cleanup.enter_context(operator)
+
+    def mutate_pods(self, mutation: Mutation) -> None:
+        """Starts a webhook that changes the namespace's new pods, and ends with the tenant."""
+        self._cleanup.enter_context(mutating_pods(self.cluster, self.name, mutation))
+
+    def make_untidy(self, mutation: Mutation = untidy.MESH) -> None:
+        """Adds a mutating webhook, a LimitRange, a ResourceQuota and restricted Pod Security.
+
+        From then on `submit` and `submit_cluster` give their pods the security context that they need.
+        """
+        self._restricted = True
+        self.api.patch("Namespace", self.name, {"metadata": {"labels": untidy.RESTRICTED_LABELS}})
+        self.api.create(untidy.LIMIT_RANGE)
+        quota = self.api.create(untidy.RESOURCE_QUOTA)["metadata"]["name"]
+        self.mutate_pods(mutation)
+        # The API server refuses all pods until the quota controller has counted what is in use.
+        self.api.wait("ResourceQuota", quota, lambda counted: counted["status"].get("used"))
 
     def queue(
         self,
@@ -161,10 +180,13 @@ class Tenant:
             metadata = kueue.merged(
                 {"labels": {keys.PRIORITY_CLASS: self.priority_class(priority)}}, metadata or {}
             )
-        return self.api.create(manifests.application(name, queue, full_conf, metadata, **spec))
+        return self._create_job(manifests.application(name, queue, full_conf, metadata, **spec))
 
     def submit_cluster(self, name: str = "standalone", queue: str | None = QUEUE, **options: Any) -> Object:
-        return self.api.create(manifests.spark_cluster(name, queue, **options))
+        return self._create_job(manifests.spark_cluster(name, queue, **options))
+
+    def _create_job(self, job: Object) -> Object:
+        return self.api.create(untidy.restricted(job) if self._restricted else job)
 
     def wait_state(self, name: str, state: str, kind: str = APPLICATION, timeout: float = PATIENCE) -> Object:
         """Waits for a current state. For one that may pass unseen, wait for the next and read the history."""

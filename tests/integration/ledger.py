@@ -1,6 +1,7 @@
 """Checks that pods never exceeded their quota, at every moment of a namespace's history.
 
 Pods and Workloads live in one etcd, so their resource versions put all their changes in one order.
+A pod counts with what it requests after admission, and a Workload with what Kueue has charged for it.
 """
 
 import secrets
@@ -10,8 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 import orjson
 import urllib3
 
-from e2e.sandbox import manifests
+from e2e.sandbox import manifests, untidy
 from e2e.sandbox.client import is_true
+from e2e.sandbox.simulator.status import spark_container
 from e2e.sandbox.waiting import PATIENCE
 from models import keys
 from models.quantity import quantity
@@ -32,7 +34,7 @@ class Ledger:
 
     def __exit__(self, failure, *_):
         # The last entry of each watch, so that we know that we have read all before it.
-        pod = {"containers": [{"name": "main", "image": "none"}], "schedulingGates": [{"name": "never"}]}
+        pod = {"containers": [untidy.container("main")], "schedulingGates": [{"name": "never"}]}
         markers = (
             {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": self._marker}, "spec": pod},
             manifests.bare_workload(self._marker, "none"),
@@ -46,7 +48,18 @@ class Ledger:
             end = min(_version(recording[-1]) for recording in recordings)
             changes = [change for recording in recordings for change in recording if _version(change) < end]
             self.changes = sorted(changes, key=_version)
-            self.peak_cpu = _replay(self.changes)
+            self.peak_cpu = _replay(self.changes, self._covered_resources())
+
+    def _covered_resources(self):
+        """The resources for which each ClusterQueue has a quota."""
+        return {
+            queue["metadata"]["name"]: {
+                name
+                for group in queue["spec"].get("resourceGroups", ())
+                for name in group["coveredResources"]
+            }
+            for queue in self._api.list("ClusterQueue")
+        }
 
     def _watch(self, kind):
         path, login = self._api.path(kind), self._api.login
@@ -70,9 +83,10 @@ class Ledger:
         raise AssertionError("The watch ended early")
 
 
-def _replay(changes):
+def _replay(changes, covered):
     """Returns the most CPUs that pods could occupy at once."""
     objects, peak = {"Pod": {}, "Workload": {}}, 0
+    discarded = _discarded_lead_pods(changes)
     for change in changes:
         changed = change["object"]
         kind, name = changed["kind"], changed["metadata"]["name"]
@@ -83,11 +97,14 @@ def _replay(changes):
         for pod in filter(_can_occupy_a_node, objects["Pod"].values()):
             metadata = pod["metadata"]
             used[metadata.get("annotations", {}).get(keys.WORKLOAD), metadata["labels"][keys.ROLE]].update(
-                _requests(pod)
+                Counter(pods=1) if metadata["uid"] in discarded else _requests(pod)
             )
         for (workload, role), requests in used.items():
             reserved = _reserved(objects["Workload"].get(workload), role)
-            assert requests <= reserved, (
+            # A ClusterQueue cannot be charged for a resource that it does not cover.
+            queue = reserved and objects["Workload"][workload]["status"]["admission"]["clusterQueue"]
+            counted = {"pods", *covered.get(queue or None, requests)}
+            assert all(requests[resource] <= reserved[resource] for resource in counted), (
                 f"At version {_version(change)}, when {kind} {name} was {change['type'].lower()}, "
                 f"{role} pods used {dict(requests)} of Workload {workload}, which had {dict(reserved)}"
             )
@@ -103,13 +120,44 @@ def _can_occupy_a_node(pod):
     return pod["status"]["phase"] not in ("Succeeded", "Failed") and not pod["spec"].get("schedulingGates")
 
 
+def _discarded_lead_pods(changes):
+    """The UIDs of the drivers and masters that were deleted before Spark started in them.
+
+    Such a pod needs a slot but may be larger than it, since creating it is how the operator learns its size.
+    """
+    deleted, started = set(), set()
+    for change in changes:
+        pod, metadata = change["object"], change["object"]["metadata"]
+        if pod["kind"] == "Pod" and metadata.get("labels", {}).get(keys.ROLE) in ("driver", "master"):
+            if change["type"] == "DELETED" or "deletionTimestamp" in metadata:
+                deleted.add(metadata["uid"])
+            if _spark_has_started(pod):
+                started.add(metadata["uid"])
+    return deleted - started
+
+
+def _spark_has_started(pod):
+    name = spark_container(pod)["name"]
+    states = [each["state"] for each in pod["status"].get("containerStatuses", ()) if each["name"] == name]
+    return any(details.get("startedAt") for state in states for details in state.values())
+
+
 def _requests(pod):
-    total = Counter(pods=1)
-    for container in pod["spec"]["containers"]:
-        total.update(
-            {name: quantity(text) for name, text in container["resources"].get("requests", {}).items()}
-        )
-    return total
+    """What the scheduler counts: an init container runs alone, but for the native sidecars before it."""
+
+    def amounts(resources):
+        return Counter({name: quantity(text) for name, text in resources.items()})
+
+    def own(holder):
+        return amounts(holder.get("resources", {}).get("requests", {}))
+
+    spec, lasting, peak = pod["spec"], Counter(pods=1), Counter()
+    for container in spec.get("initContainers", ()):
+        peak |= lasting + own(container)
+        if container.get("restartPolicy") == "Always":
+            lasting += own(container)
+    lasting = sum(map(own, spec["containers"]), lasting)
+    return Counter({**(lasting | peak), **own(spec)}) + amounts(spec.get("overhead", {}))
 
 
 def _reserved(workload, role):

@@ -161,7 +161,7 @@ class Driver:
         try:
             await self._api.send("POST", self._pods, pod)
         except ApiError as error:
-            if error.status != 409:  # A conflict is our own request, sent again after a lost reply.
+            if "AlreadyExists" not in str(error):  # That is our own request, sent again after a lost reply.
                 del self._executors[executor_id]
                 self._count_failure(executor_id, f"its pod was refused: {error}")
                 return False
