@@ -30,9 +30,13 @@ class Behaviour:
     out_of_memory: bool = False
     # The kubelet evicts the pod, as it does under node pressure.
     evicted: bool = False
-    # The answer to SIGTERM. Past the grace period the pod is killed.
+    # The kubelet stops the pod, as it does in a graceful shutdown of its node.
+    node_shutdown: bool = False
+    # The answer of Spark's container to SIGTERM. Past the grace period the pod is killed.
     stop_seconds: float = 0
     stop_exit_code: int = 143
+    # The exit code of each other container when the pod is stopped.
+    sidecar_exit_code: int = 143
 
     # Drivers only. The executors that the job could use under dynamic allocation: in all, or by profile id.
     demand: int | Mapping[str, int] | None = None

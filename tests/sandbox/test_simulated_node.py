@@ -3,12 +3,14 @@
 import json
 
 import javaproperties
+import pytest
 
 from e2e.sandbox import manifests, steering
-from e2e.sandbox.client import is_true
+from e2e.sandbox.client import condition, is_true
 from e2e.sandbox.operator_process import as_text
 from e2e.sandbox.tenant import RACK_LABEL, is_gated
 from e2e.sandbox.waiting import stays, until
+from e2e.sandbox.webhook import Mutation
 from models import keys
 
 
@@ -73,6 +75,29 @@ def test_a_sidecar_keeps_the_pod_running_until_its_deadline(own_tenant):
     assert wait_phase(own_tenant, "Failed")["status"]["reason"] == "DeadlineExceeded"
 
 
+@pytest.mark.parametrize(
+    ("behaviour", "phase", "reason", "exit_code"),
+    [
+        ({"node_shutdown": True}, "Failed", "Terminated", 143),
+        ({"node_shutdown": True, "stop_exit_code": 0}, "Succeeded", None, 0),
+        ({"evicted": True, "stop_exit_code": 0}, "Succeeded", None, 0),
+        ({"evicted": True, "stop_exit_code": 0, "stop_seconds": 20}, "Failed", "Evicted", 137),
+    ],
+)
+def test_the_kubelet_marks_a_pod_that_it_disrupts(own_tenant, behaviour, phase, reason, exit_code):
+    create_pod(own_tenant)
+    own_tenant.steer(wait_phase(own_tenant, "Running"), **behaviour)
+    pod = wait_phase(own_tenant, phase)
+    assert (pod["status"].get("reason"), state(pod)["terminated"]["exitCode"]) == (reason, exit_code)
+    assert condition(pod, "DisruptionTarget")["reason"] == "TerminationByKubelet"
+
+
+def test_a_container_that_is_stopped_before_its_start_counts_as_killed(own_tenant):
+    create_pod(own_tenant, node_shutdown=True)
+    ended = state(wait_phase(own_tenant, "Failed"))["terminated"]
+    assert (ended["exitCode"], ended["reason"]) == (137, "ContainerStatusUnknown")
+
+
 def test_a_pod_without_its_image_waits_and_can_be_deleted(own_tenant):
     create_pod(own_tenant, image_missing=True)
     own_tenant.api.wait("Pod", "pod", lambda pod: "ImagePullBackOff" in str(pod["status"]))
@@ -114,6 +139,18 @@ def test_a_driver_replaces_executors_and_removes_them_at_the_end(own_tenant):
     until(lambda: executor_ids(own_tenant) == [2, 3])
     own_tenant.finish("pi")
     until(lambda: not own_tenant.pods("pi", "executor"))
+
+
+@pytest.mark.parametrize("deletes", [True, False])
+def test_a_driver_replaces_an_executor_that_dies_beside_its_sidecar(own_tenant, deletes):
+    own_tenant.mutate_pods(Mutation(containers=[{"name": "proxy", "image": "proxy"}], role="executor"))
+    conf = {"spark.executor.instances": 1, "spark.kubernetes.executor.deleteOnTermination": deletes}
+    create_driver(own_tenant, conf)
+    own_tenant.wait_running("pi", 1)
+    own_tenant.steer(own_tenant.running("pi")[0], run_seconds=0, out_of_memory=True)
+    until(lambda: executor_ids(own_tenant) == ([2] if deletes else [1, 2]))
+    inactive = own_tenant.api.list("Pod", "spark-exec-inactive=true")
+    assert [state(pod)["terminated"]["reason"] for pod in inactive] == ([] if deletes else ["OOMKilled"])
 
 
 def test_a_crashed_driver_leaves_its_gated_executors(own_tenant):

@@ -14,7 +14,13 @@ import yaml
 from e2e.sandbox.async_client import AsyncClient
 from e2e.sandbox.client import ApiError, Object
 from e2e.sandbox.simulator.alarm import Alarm
-from e2e.sandbox.simulator.executor_pod import DEFAULT_PROFILE, Conf, executor_pod
+from e2e.sandbox.simulator.executor_pod import (
+    CONTAINER_NAME,
+    DEFAULT_CONTAINER,
+    DEFAULT_PROFILE,
+    Conf,
+    executor_pod,
+)
 from e2e.sandbox.simulator.job import Job
 from e2e.sandbox.simulator.kubelet import PodWorker
 from e2e.sandbox.simulator.status import KILLED, has_ended
@@ -31,6 +37,7 @@ class Executor:
     worker: PodWorker | None = None  # None until the watch has shown its pod.
     created_at: float = field(default_factory=time.time)
     idle_since: float | None = None
+    released: bool = False
 
     @property
     def runs(self) -> bool:
@@ -52,6 +59,8 @@ class Driver:
         self._next_batch_at = 0.0
         self._dynamic = conf.flag(DYNAMIC + "enabled")
         self._deletes_executors = conf.flag("spark.kubernetes.executor.deleteOnTermination", True)
+        spark_3 = worker.pod["metadata"]["labels"].get("spark-version", "").startswith("3.")
+        self._checks_all_containers = conf.flag("spark.kubernetes.executor.checkAllContainers", not spark_3)
         self._idle_timeout = conf.seconds(DYNAMIC + "executorIdleTimeout", "60s")
         if not conf.get("spark.kubernetes.driver.master", conf["spark.master"]).startswith("k8s://"):
             self._minimum = self._maximum = self._target = 0
@@ -149,6 +158,7 @@ class Driver:
                 continue
             if self.alarm.reached(executor.idle_since + self._idle_timeout):
                 self._worker.say(f"Releasing idle executor {executor_id}")
+                executor.released = True
                 executor.worker.exit(0)
                 spare -= 1
 
@@ -172,20 +182,37 @@ class Driver:
         for executor_id, executor in list(self._executors.items()):
             if not (worker := executor.worker):
                 continue
-            ended = worker.containers and worker.containers.spark_exit
+            outcome = "Succeeded" if executor.released else self._outcome(worker.pod)
             deleted = worker.gone or "deletionTimestamp" in worker.pod["metadata"]
-            if not (ended or has_ended(worker.pod) or worker.gone or (deleted and not executor.runs)):
+            if not (outcome or worker.gone or (deleted and not executor.runs)):
                 continue
             del self._executors[executor_id]
             if deleted:
                 continue
-            if ended.code if ended else worker.pod["status"]["phase"] == "Failed":
+            if outcome == "Failed":
                 self._count_failure(executor_id, "it ended with an error")
             if self._deletes_executors:
                 await self._api.send_unless_gone("DELETE", worker.path)
             else:
                 inactive = {"metadata": {"labels": {"spark-exec-inactive": "true"}}}
                 await self._api.send_unless_gone("PATCH", worker.path, inactive)
+
+    def _outcome(self, pod: Object) -> str | None:
+        """The phase that Spark gives an executor that it takes for ended, though a sidecar may still run.
+
+        Spark finds its container by name. If the template has renamed it, Spark may miss its end.
+        """
+        if has_ended(pod):
+            return str(pod["status"]["phase"])
+        exit_codes = {
+            status["name"]: status["state"]["terminated"]["exitCode"]
+            for status in pod["status"].get("containerStatuses", ())
+            if "terminated" in status["state"]
+        }
+        own = exit_codes.get(self._conf.get(CONTAINER_NAME, DEFAULT_CONTAINER))
+        if own or (self._checks_all_containers and any(exit_codes.values())):
+            return "Failed"
+        return None if own is None else "Succeeded"
 
     def _count_failure(self, executor_id: int, why: str) -> None:
         self._failures += 1

@@ -9,6 +9,8 @@ from e2e.sandbox.client import Object
 MEBIBYTES = {"k": 1 / 1024, "m": 1, "g": 1024, "t": 1024**2}
 SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 DEFAULT_PROFILE = "0"
+CONTAINER_NAME = "spark.kubernetes.executor.podTemplateContainerName"
+DEFAULT_CONTAINER = "spark-kubernetes-executor"
 
 
 class Conf(dict[str, str]):
@@ -46,9 +48,9 @@ def executor_pod(
 ) -> Object:
     spec = copy.deepcopy(template.get("spec", {}))
     containers = spec.get("containers") or [{}]
-    chosen = conf.get("spark.kubernetes.executor.podTemplateContainerName")
+    chosen = conf.get(CONTAINER_NAME)
     container = next((c for c in containers if c.get("name") == chosen), containers[0])
-    container.setdefault("name", "spark-kubernetes-executor")
+    container.setdefault("name", DEFAULT_CONTAINER)
     container["image"] = (
         conf.get("spark.kubernetes.executor.container.image") or conf["spark.kubernetes.container.image"]
     )

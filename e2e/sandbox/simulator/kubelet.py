@@ -13,6 +13,7 @@ from e2e.sandbox.simulator.status import (
     KILLED,
     Containers,
     Exit,
+    KubeletStop,
     has_ended,
     pod_status,
     spark_container,
@@ -22,8 +23,14 @@ from e2e.sandbox.steering import Behaviour
 
 UNBOUND = ""  # Stands for the node of a pod that no scheduler has bound.
 SWEEP_SECONDS = 10  # The period of the kubelet's status manager.
-DEADLINE_EXCEEDED = ("DeadlineExceeded", "Pod was active on the node longer than the specified deadline")
-EVICTED = ("Evicted", "The node was low on resource: memory.")
+DEADLINE_EXCEEDED = KubeletStop(
+    "DeadlineExceeded", "Pod was active on the node longer than the specified deadline", is_disruption=False
+)
+# At a hard threshold a container gets only the runtime's least grace period.
+EVICTED = KubeletStop("Evicted", "The node was low on resource: memory. ", longest_grace=2)
+NODE_SHUTDOWN = KubeletStop(
+    "Terminated", "Pod was terminated in response to imminent node shutdown.", longest_grace=30
+)
 
 
 class ConfigMaps:
@@ -134,7 +141,7 @@ class PodWorker:
             self._reported = status
             now = {"lastTransitionTime": timestamp(time.time()), "reason": None}
             held = {(c["type"], c["status"]) for c in self._conditions if "reason" not in c}
-            conditions = [c if (c["type"], c["status"]) in held else c | now for c in status["conditions"]]
+            conditions = [c if (c["type"], c["status"]) in held else now | c for c in status["conditions"]]
             change = {"metadata": {"uid": metadata["uid"]}, "status": status | {"conditions": conditions}}
             await self._api.send_unless_gone("PATCH", f"{self.path}/status", change, STRATEGIC_PATCH)
 
@@ -158,13 +165,15 @@ class PodWorker:
         return list(self.pod["status"].get("conditions", ()))
 
     def _advance(self, containers: Containers, behaviour: Behaviour) -> None:
-        containers.ready = behaviour.ready
+        containers.ready, containers.sidecar_exit_code = behaviour.ready, behaviour.sidecar_exit_code
         deadline = self.pod["spec"].get("activeDeadlineSeconds")
         if deadline and self.alarm.reached(containers.accepted_at + deadline):
-            containers.failure = DEADLINE_EXCEEDED
+            containers.kubelet_stop = DEADLINE_EXCEEDED
         elif behaviour.evicted:
-            containers.failure = EVICTED
-        if containers.failure or "deletionTimestamp" in self.pod["metadata"]:
+            containers.kubelet_stop = EVICTED
+        elif behaviour.node_shutdown:
+            containers.kubelet_stop = NODE_SHUTDOWN
+        if containers.kubelet_stop or "deletionTimestamp" in self.pod["metadata"]:
             self._stop(containers, behaviour)
         elif not containers.started_at:
             self._start(containers, behaviour)
@@ -190,6 +199,8 @@ class PodWorker:
         self._stop_began = self._stop_began or time.time()
         usual_grace = self.pod["spec"]["terminationGracePeriodSeconds"]
         grace = self.pod["metadata"].get("deletionGracePeriodSeconds", usual_grace)
+        if containers.kubelet_stop:
+            grace = min(grace, containers.kubelet_stop.longest_grace)
         needed = behaviour.stop_seconds if containers.started_at else 0
         if not containers.stopped and self.alarm.reached(self._stop_began + min(needed, grace)):
             containers.stopped = Exit(behaviour.stop_exit_code if needed <= grace else KILLED)

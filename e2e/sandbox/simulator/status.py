@@ -1,5 +1,6 @@
 """The pod status that a kubelet would report."""
 
+import math
 import time
 from dataclasses import dataclass, field
 
@@ -29,6 +30,17 @@ class Exit:
     at: float = field(default_factory=time.time)
 
 
+@dataclass(frozen=True)
+class KubeletStop:
+    """Why the kubelet stops a pod that nobody has deleted."""
+
+    reason: str
+    message: str
+    # A disruption sets the DisruptionTarget condition, and leaves the phase to the containers' exit codes.
+    is_disruption: bool = True
+    longest_grace: float = math.inf
+
+
 @dataclass
 class Containers:
     """What has become of a pod's containers."""
@@ -38,19 +50,21 @@ class Containers:
     started_at: float | None = None
     ready: bool = False
     spark_exit: Exit | None = None
-    # Set when the kubelet has stopped the pod, and with it every container that still ran.
+    # Set when the kubelet has stopped every container that still ran. The code is that of Spark's container.
     stopped: Exit | None = None
-    # The reason and message of a pod that the kubelet itself has failed.
-    failure: tuple[str, str] | None = None
+    sidecar_exit_code: int = 143
+    kubelet_stop: KubeletStop | None = None
 
 
 def pod_status(pod: Object, containers: Containers) -> Object:
     spec, spark = pod["spec"], spark_container(pod)
     spark_exit = containers.spark_exit or containers.stopped
-    exits = [spark_exit if container is spark else containers.stopped for container in spec["containers"]]
+    sidecar_exit = containers.stopped and Exit(containers.sidecar_exit_code, at=containers.stopped.at)
+    exits = [spark_exit if container is spark else sidecar_exit for container in spec["containers"]]
     phase = _phase(containers, exits)
+    initialized = bool(containers.started_at) or "initContainers" not in spec
     statuses = [
-        _container_status(container, containers, ended)
+        _container_status(container, _state(container, containers, ended, initialized), containers)
         for container, ended in zip(spec["containers"], exits, strict=True)
     ]
     ready = all(status["ready"] for status in statuses)
@@ -58,44 +72,57 @@ def pod_status(pod: Object, containers: Containers) -> Object:
         "phase": phase,
         "startTime": timestamp(containers.accepted_at),
         "conditions": [
-            {"type": "Initialized", "status": "True"},
+            {"type": "Initialized", "status": str(initialized)},
             {"type": "ContainersReady", "status": str(ready)},
             {"type": "Ready", "status": str(ready)},
         ],
         "containerStatuses": statuses,
     }
-    if "initContainers" in spec:
-        # A native sidecar is stopped once the others have ended, and has no say in the phase.
-        sidecar_exit = Exit(143, at=spark_exit.at) if spark_exit and all(exits) else None
-        done = Exit(0, at=containers.started_at or 0)
-        status["initContainerStatuses"] = [
-            _container_status(c, containers, sidecar_exit if c.get("restartPolicy") == "Always" else done)
-            for c in spec["initContainers"]
-        ]
-    if containers.failure and phase == "Failed":
-        status["reason"], status["message"] = containers.failure
+    for container in spec.get("initContainers", ()):
+        ended: Exit | None = Exit(0, at=containers.started_at or 0)
+        if container.get("restartPolicy") == "Always":
+            # A native sidecar is stopped once the others have ended, and has no say in the phase.
+            ended = (
+                Exit(containers.sidecar_exit_code, at=spark_exit.at) if spark_exit and all(exits) else None
+            )
+        state = _state(container, containers, ended, initialized)
+        status.setdefault("initContainerStatuses", []).append(_container_status(container, state, containers))
+    # The kubelet says why it stopped a pod only once all containers have ended. If they all exit with 0 in
+    # a disruption, the pod has succeeded, and the condition is the only trace.
+    if (stop := containers.kubelet_stop) and all(exits):
+        if stop.is_disruption:
+            cause = {"reason": "TerminationByKubelet", "message": stop.message}
+            status["conditions"].append({"type": "DisruptionTarget", "status": "True", **cause})
+        if phase == "Failed":
+            status["reason"], status["message"] = stop.reason, stop.message
     return status
 
 
 def _phase(containers: Containers, exits: list[Exit | None]) -> str:
     if not all(exits):
         return "Running" if containers.started_at else "Pending"
-    failed = containers.failure or not containers.started_at or any(ended and ended.code for ended in exits)
+    past_deadline = containers.kubelet_stop and not containers.kubelet_stop.is_disruption
+    failed = past_deadline or not containers.started_at or any(ended and ended.code for ended in exits)
     return "Failed" if failed else "Succeeded"
 
 
-def _container_status(container: Object, containers: Containers, ended: Exit | None) -> Object:
-    state: Object
-    if not containers.started_at:
-        state = {"waiting": {"reason": containers.waiting_reason}}
-        if containers.waiting_reason == "ImagePullBackOff":
-            state["waiting"]["message"] = f'Back-off pulling image "{container["image"]}"'
-    elif ended:
+def _state(container: Object, containers: Containers, ended: Exit | None, initialized: bool) -> Object:
+    if containers.started_at and ended:
         reason = "OOMKilled" if ended.out_of_memory else "Error" if ended.code else "Completed"
         times = {"startedAt": timestamp(containers.started_at), "finishedAt": timestamp(ended.at)}
-        state = {"terminated": {"exitCode": ended.code, "reason": reason, **times}}
-    else:
-        state = {"running": {"startedAt": timestamp(containers.started_at)}}
+        return {"terminated": {"exitCode": ended.code, "reason": reason, **times}}
+    if containers.started_at:
+        return {"running": {"startedAt": timestamp(containers.started_at)}}
+    if ended and initialized:
+        message = "The container could not be located when the pod was terminated"
+        return {"terminated": {"exitCode": KILLED, "reason": "ContainerStatusUnknown", "message": message}}
+    if containers.waiting_reason == "ImagePullBackOff":
+        message = f'Back-off pulling image "{container["image"]}"'
+        return {"waiting": {"reason": containers.waiting_reason, "message": message}}
+    return {"waiting": {"reason": containers.waiting_reason if initialized else "PodInitializing"}}
+
+
+def _container_status(container: Object, state: Object, containers: Containers) -> Object:
     return {
         "name": container["name"],
         "image": container["image"],
