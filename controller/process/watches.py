@@ -9,6 +9,7 @@ from controller.runtime import metrics
 from controller.runtime.api import Api
 from controller.runtime.informer import Informer
 from controller.runtime.store import ALL
+from models.kinds import NAMESPACE
 from models.settings import Settings
 
 
@@ -31,7 +32,13 @@ class Watches:
         self._by_namespace: dict[str, list[Informer]] = {}
 
     def __iter__(self) -> Iterator[Informer]:
-        return iter(self._tasks)
+        """Leaves out the informers of a namespace that does not exist.
+
+        Per-namespace rights go with their namespace. Nothing there needs the operator any more, so the
+        refusals must not make it unready or unhealthy.
+        """
+        gone = {each for name, own in self._by_namespace.items() if self._is_gone(name) for each in own}
+        return (each for each in self._tasks if not (each in gone and each.forbidden))
 
     def cover(self, namespaces: set[str]) -> None:
         """The new ones open first, so that what stays watched never leaves the stores."""
@@ -65,6 +72,13 @@ class Watches:
             metrics.CACHED.labels(kind.name).set(
                 sum(len(f.store) for f in self._feeds if f.store.kind == kind)
             )
+
+    def _is_gone(self, namespace: str) -> bool:
+        """False if namespaces are not watched, as with Kueue support off."""
+        stores = (each.store for each in self._cluster_wide if each.store.kind == NAMESPACE)
+        return namespace != ALL and any(
+            store.problem(ALL) is None and store.get("", namespace) is None for store in stores
+        )
 
     def _start(self, feed: Feed, namespace: str) -> Informer:
         informer = Informer(

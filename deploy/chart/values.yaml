@@ -75,7 +75,8 @@ operatorRbac:
     create: false
     name: spark-operator-rolebinding
     roleRef: {kind: Role, name: spark-operator-role}
-  # Read-only rights on cluster-scoped kinds, such as Kueue's flavors, which no Role can give.
+  # Read-only rights on cluster-scoped kinds, such as Kueue's flavors, which no Role can give. With
+  # per-namespace rights, also the ClusterRole that lets the operator clean up in a namespace that is being deleted.
   clusterReader: {create: true}
   # Reading the dynamic configuration's ConfigMap.
   configManagement:

@@ -13,6 +13,11 @@ but only one can own the default ClusterRole; any other adds its namespace.
 {{- .Release.Name }}{{ if not $usual }}-{{ .Release.Namespace }}{{ end }}-spark-kueue
 {{- end }}
 
+{{/* The operator derives this name too, in controller/process/cleanup_bindings.py. */}}
+{{- define "operator.cleanupBinding" -}}
+spark-kueue-cleanup-{{ .Release.Namespace }}
+{{- end }}
+
 {{- define "operator.selector" -}}
 app.kubernetes.io/name: {{ include "operator.name" . | quote }}
 app.kubernetes.io/component: operator-deployment

@@ -45,7 +45,35 @@
 - apiGroups: [kueue.x-k8s.io]
   resources: [localqueues]
   verbs: [list, watch]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [rolebindings]
+  resourceNames: [{{ include "operator.cleanupBinding" . }}]
+  verbs: [get]
 {{- end }}
+{{- end }}
+
+{{/*
+What the operator still needs in a namespace that is being deleted: to see what it watches, to remove the pods of
+a lost node, and to remove its finalizers from the Workloads and then from the binding of these rules.
+*/}}
+{{- define "operator.rules.cleanup" }}
+{{- range include "operator.rules.watched" . | fromYamlArray }}
+{{- if has "watch" .verbs }}
+- apiGroups: {{ toJson .apiGroups }}
+  resources: {{ toJson .resources }}
+  verbs: [{{ if has "get" .verbs }}get, {{ end }}list, watch]
+{{- end }}
+{{- end }}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [delete]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloads]
+  verbs: [patch]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [rolebindings]
+  resourceNames: [{{ include "operator.cleanupBinding" . }}]
+  verbs: [get, patch]
 {{- end }}
 
 {{/* What the operator reads outside namespaces. */}}

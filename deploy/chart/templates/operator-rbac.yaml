@@ -30,6 +30,17 @@
   {{- include "operator.boundRole" (merge (dict "name" $name "rules" "clusterScoped") $common) }}
 {{- end }}
 
+{{- /* A Role goes with its namespace, before the Workloads do. The operator keeps these bindings until after. */}}
+{{- $perNamespace := and $rbac.roleBinding.create (not $rbac.clusterRoleBinding.create) }}
+{{- if and $perNamespace $rbac.kueue.enabled $rbac.clusterReader.create }}
+  {{- $roleRef := dict "kind" "ClusterRole" "name" (print (include "operator.clusterPrefix" .) "-cleanup") }}
+  {{- include "operator.role" (merge (dict "name" $roleRef.name "rules" "cleanup") $common) }}
+  {{- range $namespace := include "operator.workloadNamespaces" . | splitList "," }}
+    {{- include "operator.binding" (merge (dict
+      "name" (include "operator.cleanupBinding" $) "namespace" $namespace "roleRef" $roleRef) $common) }}
+  {{- end }}
+{{- end }}
+
 {{- $atHome := merge (dict "namespace" $home) $common }}
 {{- if include "operator.properties" . | contains "leaderElection.enabled" }}
   {{- $name := print (include "operator.name" .) "-leader-election" }}
