@@ -9,6 +9,7 @@ from typing import Final
 
 import structlog
 
+from controller.process.cleanup_bindings import CleanupBindings
 from controller.process.live_settings import watched_namespaces
 from controller.process.metrics import ResourceMetrics
 from controller.process.sentinels import Sentinels
@@ -64,6 +65,7 @@ class Leader:
             api, self._queue, self._recorder, settings, read_template, _now, self._observe
         )
         self.watches = Watches(api, self._reconciler.feeds, spawn, self._news.set, settings())
+        self._cleanup_bindings = CleanupBindings(api, self._reconciler.feeds, settings)
         self._workers = Workers(self._queue, self._reconcile, self.watches.settled)
 
     async def run(self) -> None:
@@ -74,6 +76,7 @@ class Leader:
             self._spawn(self._workers.work())
         self._spawn(self._recorder.run())
         self._spawn(self._do_chores())
+        self._spawn(self._cleanup_bindings.run())
         self.working = True
         log.info("Working", namespaces=sorted(each or "*" for each in watched_namespaces(self._settings())))
         while True:

@@ -16,6 +16,7 @@ from models import keys
 from models.settings import PREFIX
 
 NAME = "spark-kubernetes-operator"
+PER_NAMESPACE = f"--values={DEPLOY.parent}/examples/settings/per-namespace.yaml"
 INGRESS = {
     "serviceMetadata": {"name": "ui"},
     "serviceSpec": {"ports": [{"port": 4040}]},
@@ -112,13 +113,52 @@ def test_the_plain_manifest_gives_enough_rights_in_every_namespace(new_plane):
 
 
 def test_per_namespace_rights_are_enough_with_a_lease(own_tenant, install):
-    install(
-        f"--values={DEPLOY.parent}/examples/settings/per-namespace.yaml",
-        "--set=workloadResources.namespaces.data=null,operatorDeployment.replicas=2",
-    )
+    install(PER_NAMESPACE, "--set=workloadResources.namespaces.data=null,operatorDeployment.replicas=2")
     live_both_lives(own_tenant, installed_operator(own_tenant.cluster, own_tenant.name))
     assert own_tenant.api.find("Lease", "spark-operator-lease")
     assert not forbidden(own_tenant.cluster, own_tenant.name)
+
+
+def held_bindings(tenant):
+    return [each for each in tenant.api.list("RoleBinding") if each["metadata"].get("finalizers")]
+
+
+def test_with_per_namespace_rights_a_deleted_namespace_goes_and_its_quota_returns(own_tenant, install):
+    with Tenant(own_tenant.cluster) as doomed:
+        watched = f"workloadResources.namespaces.data={{{own_tenant.name},{doomed.name}}}"
+        install(PER_NAMESPACE, f"--set={watched},workloadResources.namespaces.create=false")
+        shared = doomed.queue(cpu=4)
+        own_tenant.api.create(manifests.kueue_object("LocalQueue", "main", clusterQueue=shared))
+        with installed_operator(own_tenant.cluster, own_tenant.name) as operator:
+            doomed.submit("running", executors=1, driver={"stop_seconds": 3600})
+            doomed.submit_cluster("running")
+            doomed.wait_running("running", 1)
+            doomed.wait_running("running", 1, "worker")
+            doomed.submit("waiting")
+            doomed.submit_cluster("waiting")
+            driver = doomed.driver("running")
+            until(lambda: len(doomed.api.list("Workload")) == 4 and held_bindings(doomed), "four Workloads")
+
+            # Before 1.33, Kubernetes deletes all of these without waiting for the pods.
+            operator.kill()
+            doomed.api.delete("Namespace", doomed.name)
+            for kind in ("Role", "RoleBinding", APPLICATION, CLUSTER, "Workload"):
+                doomed.api.delete_all(kind)
+            operator.restart()
+            until(lambda: len(doomed.api.list("Workload")) == 1, "all Workloads but the live driver's to go")
+            doomed.wait_usage(2)
+
+            own_tenant.submit(executors=3)
+            doomed.api.delete("Pod", driver["metadata"]["name"], gracePeriodSeconds=0)
+            own_tenant.wait_running("pi", 3)
+            doomed.api.wait_gone("Namespace", doomed.name)
+
+            operator.restart()  # It turns ready, although it has no rights in one of its namespaces.
+            own_tenant.clear()
+            until(
+                lambda: not own_tenant.api.list("Workload") and not held_bindings(own_tenant),
+                "an idle namespace",
+            )
 
 
 def test_rights_without_kueue_are_enough_with_dynamic_configuration(own_tenant, install):
@@ -171,25 +211,29 @@ def test_the_pod_meets_the_restricted_standard(own_tenant, install):
     assert not is_refused(pod)
 
 
-def test_after_uninstalling_one_command_frees_the_workloads(own_tenant):
+def test_after_uninstalling_one_command_frees_the_workloads(own_tenant, install):
+    install(PER_NAMESPACE, "--set=workloadResources.namespaces.data=null")
     own_tenant.queue(cpu=8)
     foreign = manifests.bare_workload("foreign", "main")
     foreign["metadata"]["finalizers"] = [keys.RESOURCE_IN_USE]
     own_tenant.api.create(foreign)
-    operator = own_tenant.start_operator()
-    own_tenant.submit(executors=1)
-    own_tenant.submit_cluster()
-    own_tenant.wait_phase("pi", "Running")
-    own_tenant.wait_phase("standalone", "Running", CLUSTER)
-    operator.stop()
+    with installed_operator(own_tenant.cluster, own_tenant.name):
+        own_tenant.submit(executors=1)
+        own_tenant.submit_cluster()
+        own_tenant.wait_phase("pi", "Running")
+        own_tenant.wait_phase("standalone", "Running", CLUSTER)
+        until(lambda: held_bindings(own_tenant), "the cleanup binding's finalizer")
 
     environment = {
         "PATH": f"{tools.binary('kubectl').parent}{os.pathsep}{os.defpath}",
         "KUBECONFIG": own_tenant.cluster.kubeconfig,
         "HOME": own_tenant.cluster.home,
     }
+    uninstall = [tools.binary("helm"), "uninstall", "spark", f"--namespace={own_tenant.name}"]
+    subprocess.run(uninstall, env=environment, check=True)
     for _ in range(2):  # The second run has nothing to do.
         subprocess.run([DEPLOY / "release-workloads.sh", own_tenant.name], env=environment, check=True)
+    assert not held_bindings(own_tenant)
     own_tenant.wait_usage(5)
     own_tenant.clear()
     own_tenant.wait_usage(1)
