@@ -9,6 +9,7 @@ import yaml
 
 from controller.cli.doctor import _collect
 from controller.cli.doctor.findings import Finding, Verdict
+from controller.cli.doctor.kueue_configuration import read_configuration
 from controller.runtime.api import ApiError
 from deploy.generate import render
 from e2e.sandbox import kueue
@@ -57,6 +58,12 @@ def test_each_fault_is_found_and_a_sound_installation_passes(offline, new_plane)
         deploy_kueue(
             system, "v0.17.1", {"integrations": {"frameworks": ["pod"]}, "manageJobsWithoutQueueName": True}
         )
+        template = api.get("Deployment", "spark-kubernetes-operator")["spec"]["template"]
+        gated = {
+            "metadata": {"name": "gated"},
+            "spec": {"schedulingGates": [{"name": "kueue.x-k8s.io/admission"}]},
+        }
+        api.create(kueue.merged(template, gated) | {"apiVersion": "v1", "kind": "Pod"})
         api.create(kueue_object("LocalQueue", "dangling", clusterQueue="nowhere"))
         tenant.queue("stopped", stopPolicy="Hold")
         tenant.queue("foreign", namespaceSelector={"matchLabels": {"team": "other"}})
@@ -75,6 +82,7 @@ def test_each_fault_is_found_and_a_sound_installation_passes(offline, new_plane)
             "warn Kueue: Version 0.17.1 is older",
             "warn Kueue: Its pod integration",
             "warn Kueue: manageJobsWithoutQueueName differs",
+            "FAIL Operator's pod: Kueue holds gated in a queue, because manageJobsWithoutQueueName is on",
             "FAIL Queues: dangling .* does not exist",
             "FAIL Queues: stopped .* is stopped",
             "FAIL Queues: foreign .* does not select this namespace",
@@ -89,6 +97,7 @@ def test_each_fault_is_found_and_a_sound_installation_passes(offline, new_plane)
         api.patch("Deployment", "spark-kubernetes-operator", READY, "status")
         deploy_kueue(system, "v0.19.2", kueue.POD_INTEGRATIONS)
         api.delete_all("LocalQueue")
+        api.delete_all("Pod")
         tenant.queue()
         api.wait("LocalQueue", "main", lambda queue: "'True'" in str(queue.get("status")))
         assert {line.split()[0] for line in findings(cli, code=0).splitlines()} == {"ok"}
@@ -113,6 +122,19 @@ def test_the_documented_role_is_enough(cli, tenant):
     tenant.finish("pi")
     assert submit.code() == 0
     assert submit.stdout.endswith("Exiting with code 0\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "integrations: [",
+        "- a list",
+        "integrations: {frameworks: pod}",
+        "managedJobsNamespaceSelector: {matchExpressions: [{key: team, operator: Like}]}",
+    ],
+)
+def test_a_malformed_configuration_of_kueue_is_recognised(text):
+    assert read_configuration(text) is None
 
 
 @pytest.mark.parametrize(("code", "verdict"), [(403, Verdict.SKIP), (500, Verdict.FAIL)])

@@ -1,5 +1,6 @@
 """The commands of docs/install.md, run as written, beside Kueue as its manifests or its chart install it."""
 
+import json
 import os
 import re
 import shutil
@@ -11,6 +12,7 @@ import yaml
 from deploy.generate import DEPLOY
 from e2e.sandbox import kueue, manifests, tools
 from e2e.sandbox.client import is_true
+from e2e.sandbox.operator_process import SPARK_KUEUE
 from e2e.sandbox.tenant import is_gated
 from e2e.sandbox.waiting import until
 
@@ -53,9 +55,20 @@ class Shell:
                 process.kill()
         assert process.returncode == 0, script
 
+    def doctor(self):
+        """What `doctor` says of the operator's pod: the verdict, the text and the cure."""
+        command = [SPARK_KUEUE, "doctor", "--output=json"]
+        report = json.loads(subprocess.run(command, env=self.environment, stdout=subprocess.PIPE).stdout)
+        [finding] = [each for each in report["findings"] if each["check"] == "Operator's pod"]
+        return "{verdict} {text} {cure}".format(**finding)
+
     def kueue_configuration(self):
         config_map = self.plane.api.within(kueue.NAMESPACE).get("ConfigMap", "kueue-manager-config")
         return yaml.safe_load(config_map["data"][KUEUE_FILE])
+
+    def restart_kueue(self, **more):
+        settings = self.kueue_configuration().items()
+        self.plane.kueue.start({key: value for key, value in settings if key not in PROCESS_SETTINGS} | more)
 
     def _roll_out(self):
         for deployment in self.plane.api.within(None).list("Deployment"):
@@ -65,8 +78,7 @@ class Shell:
             if "deletionTimestamp" in metadata:
                 continue
             if metadata["namespace"] == kueue.NAMESPACE and metadata["generation"] > 1:
-                settings = self.kueue_configuration().items()
-                self.plane.kueue.start({key: value for key, value in settings if key not in PROCESS_SETTINGS})
+                self.restart_kueue()
             counts = dict.fromkeys(("replicas", "updatedReplicas", "readyReplicas", "availableReplicas"), 1)
             status = {"status": counts | {"observedGeneration": metadata["generation"]}}
             self.plane.api.within(metadata["namespace"]).patch(
@@ -130,7 +142,11 @@ def test_a_new_installation_beside_kueues_manifests_is_never_queued(shell):
 
     home = shell.plane.api.within("spark-operator")
     add_default_queue(home)
-    assert not is_gated(next_operator_pod(home))
+    shell.restart_kueue(manageJobsWithoutQueueName=True)  # As queue-everything.yaml asks.
+    shell.run(commands("Upgrade")[0].replace("NEW_TAG", "next"))
+    pod = next_operator_pod(home)
+    assert not is_gated(pod)
+    assert pod["spec"]["containers"][0]["image"] == "example.com/spark-kueue:next"
 
 
 def test_an_operator_that_moves_away_from_its_jobs_beside_kueues_chart_is_no_longer_queued(shell):
@@ -139,6 +155,9 @@ def test_an_operator_that_moves_away_from_its_jobs_beside_kueues_chart_is_no_lon
     jobs, home = shell.plane.api, shell.plane.api.within("spark-operator")
     jobs.create(manifests.kueue_object("LocalQueue", "default", clusterQueue="spark"))
     until(lambda: is_gated(next_operator_pod(jobs)), "Kueue to queue the operator")
+    assert re.match(
+        "FAIL .* has a LocalQueue named default. Leave .* first move the operator", shell.doctor()
+    )
     drivers = jobs.get("ServiceAccount", "spark")["metadata"]["uid"]
 
     shell.run(*commands("Keep the operator out of queues"))
@@ -150,6 +169,7 @@ def test_an_operator_that_moves_away_from_its_jobs_beside_kueues_chart_is_no_lon
     pod = next_operator_pod(home)
     assert not is_gated(pod)
     assert pod["spec"]["containers"][0]["image"].startswith("example.com/spark-kueue:")
+    assert shell.doctor().startswith("ok")
 
 
 OTHERS = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system", "queues"]}

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 
-from controller.cli.doctor import installation, kueue, queues, rights
+from controller.cli.doctor import installation, kueue, own_pod, queues, rights
 from controller.cli.doctor.findings import Finding, Verdict
 from controller.cli.documents import print_object
 from controller.cli.errors import CommandError
@@ -23,6 +23,8 @@ async def examine(session: Session, service_account: str, output: str | None) ->
         "Drivers": rights.check_drivers(session, service_account),
         "Kueue": kueue.check_kueue(session, operators[0] if operators else None, served=has_kueue),
     }
+    if has_kueue and operators:
+        checks["Operator's pod"] = own_pod.check_own_pod(session, operators[0].deployed)
     if has_kueue:
         checks["Queues"] = queues.check_queues(session)
     results = dict(zip(checks, await asyncio.gather(*map(_collect, checks.values())), strict=True))

@@ -18,6 +18,8 @@ class Deployed:
     image: str
     ready: bool
     configuration: str | None
+    pod_selector: str
+    pod_annotations: Object
 
     @property
     def inspect(self) -> str:
@@ -30,7 +32,8 @@ async def find_deployed(session: Session, labels: str, file: str) -> list[Deploy
 
 
 async def _deployed(session: Session, deployment: Object, file: str) -> Deployed:
-    namespace, pod = deployment["metadata"]["namespace"], deployment["spec"]["template"]["spec"]
+    namespace, template = deployment["metadata"]["namespace"], deployment["spec"]["template"]
+    pod = template["spec"]
     names = [volume["configMap"]["name"] for volume in pod.get("volumes", ()) if "configMap" in volume]
     maps = [await session.find(CONFIG_MAP, name, namespace) or {} for name in names]
     return Deployed(
@@ -40,4 +43,8 @@ async def _deployed(session: Session, deployment: Object, file: str) -> Deployed
         image=pod["containers"][0]["image"],
         ready=bool(deployment.get("status", {}).get("readyReplicas")),
         configuration=next((each["data"][file] for each in maps if file in each.get("data", ())), None),
+        pod_selector=",".join(
+            f"{key}={value}" for key, value in deployment["spec"]["selector"].get("matchLabels", {}).items()
+        ),
+        pod_annotations=template["metadata"].get("annotations", {}),
     )

@@ -3,14 +3,12 @@
 import re
 from collections.abc import AsyncIterator, Iterator
 
-import yaml
-
 from controller.cli.doctor.deployments import Deployed, find_deployed
 from controller.cli.doctor.findings import Finding, Verdict
 from controller.cli.doctor.installation import Operator
+from controller.cli.doctor.kueue_configuration import Configuration, read_configuration
 from controller.cli.doctor.rights import missing
 from controller.cli.session import Session
-from models.base import Object
 from models.kinds import APPLICATION, CLUSTER, WORKLOAD
 from models.settings import PREFIX
 
@@ -19,6 +17,7 @@ _OUR_KINDS = (APPLICATION, CLUSTER)
 _FRAMEWORKS = [f"{kind.name}.v1.{kind.group}" for kind in _OUR_KINDS]
 # These turn Kueue's pod webhook on, or take a cluster's StatefulSets for jobs.
 _POD_INTEGRATIONS = {"pod", "deployment", "statefulset", "leaderworkerset.x-k8s.io/leaderworkerset"}
+SET_UP = '"Set up Kueue" in docs/install.md'
 _UPGRADE = "Install Kueue {}.{} or later.".format(*OLDEST_TESTED)
 
 
@@ -27,6 +26,11 @@ async def is_served(session: Session) -> bool:
     return any(
         version["groupVersion"] == WORKLOAD.api_version for group in groups for version in group["versions"]
     )
+
+
+async def find_kueue(session: Session) -> Deployed | None:
+    labels = "app.kubernetes.io/name=kueue,control-plane=controller-manager"
+    return next(iter(await find_deployed(session, labels, "controller_manager_config.yaml")), None)
 
 
 async def check_kueue(session: Session, operator: Operator | None, *, served: bool) -> AsyncIterator[Finding]:
@@ -41,23 +45,21 @@ async def check_kueue(session: Session, operator: Operator | None, *, served: bo
             Verdict.FAIL, f"{WORKLOAD.api_version} is not served, so jobs with a queue wait.", _UPGRADE
         )
         return
-    labels = "app.kubernetes.io/name=kueue,control-plane=controller-manager"
-    found = await find_deployed(session, labels, "controller_manager_config.yaml")
-    if not found:
+    kueue = await find_kueue(session)
+    if kueue is None:
         cure = "If it runs elsewhere, check that its integrations.externalFrameworks lists our kinds."
         yield Finding(Verdict.WARN, "Its API is served, but no Deployment of it was found.", cure)
         return
-    kueue = found[0]
     yield _version(kueue)
-    try:
-        configuration = yaml.safe_load(kueue.configuration or "{}")
-        findings = list(_settings(configuration, operator))
-    except (yaml.YAMLError, AttributeError, TypeError):
+    configuration = read_configuration(kueue.configuration)
+    if configuration is None:
         yield Finding(
             Verdict.FAIL, "Its configuration cannot be read.", f"Mend its ConfigMap in {kueue.namespace}."
         )
         return
-    for finding in findings or [Finding(Verdict.OK, "Its settings suit the operator.")]:
+    for finding in list(_settings(configuration, operator)) or [
+        Finding(Verdict.OK, "Its settings suit the operator.")
+    ]:
         yield finding
     listed = not _unlisted(configuration)
     if listed and (
@@ -80,12 +82,11 @@ def _version(kueue: Deployed) -> Finding:
     return Finding(Verdict.OK, f"Version {tag[1]} is ready.")
 
 
-def _settings(configuration: Object, operator: Operator | None) -> Iterator[Finding]:
-    frameworks = (configuration.get("integrations") or {}).get("frameworks") or ()
-    if _POD_INTEGRATIONS & set(frameworks) and (unlisted := _unlisted(configuration)):
-        cure = f"Add {' and '.join(unlisted)} to its integrations.externalFrameworks, and restart it."
+def _settings(configuration: Configuration, operator: Operator | None) -> Iterator[Finding]:
+    if _POD_INTEGRATIONS & configuration.frameworks and (unlisted := _unlisted(configuration)):
+        cure = f"Add {' and '.join(unlisted)} to its integrations.externalFrameworks, as {SET_UP} does."
         yield Finding(Verdict.WARN, "Its pod integration may queue Spark's pods a second time.", cure)
-    theirs = bool(configuration.get("manageJobsWithoutQueueName"))
+    theirs = bool(configuration.manage_jobs_without_queue_name)
     if operator and theirs != operator.settings.manage_jobs_without_queue_name:
         effect = "run outside any quota" if theirs else "wait, unlike other jobs"
         cure = f"Set {PREFIX}kueue.manageJobsWithoutQueueName={str(theirs).lower()}"
@@ -94,6 +95,5 @@ def _settings(configuration: Object, operator: Operator | None) -> Iterator[Find
         )
 
 
-def _unlisted(configuration: Object) -> list[str]:
-    listed = (configuration.get("integrations") or {}).get("externalFrameworks") or ()
-    return [name for name in _FRAMEWORKS if name not in listed]
+def _unlisted(configuration: Configuration) -> list[str]:
+    return [name for name in _FRAMEWORKS if name not in configuration.external_frameworks]

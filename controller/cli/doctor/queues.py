@@ -30,10 +30,10 @@ async def check_queues(session: Session) -> AsyncIterator[Finding]:
         )
 
 
-def _selects(selector: Object, labels: Object) -> bool:
+def selects(selector: Object, labels: Object) -> bool:
     """For a LabelSelector in its structured form."""
-    terms = [f"{key}={value}" for key, value in selector.get("matchLabels", {}).items()]
-    for each in selector.get("matchExpressions", ()):
+    terms = [f"{key}={value}" for key, value in (selector.get("matchLabels") or {}).items()]
+    for each in selector.get("matchExpressions") or ():
         terms.append(
             _OPERATORS[each["operator"]].format(key=each["key"], values=",".join(each.get("values", ())))
         )
@@ -77,7 +77,7 @@ def _inactive(name: str, queue: Object) -> Finding | None:
 def _unsuited(name: str, cluster_queue: Object, namespace: Object | None) -> Finding | None:
     spec, title = cluster_queue["spec"], f"ClusterQueue {cluster_queue['metadata']['name']}"
     selector = spec.get("namespaceSelector")  # Without one, Kueue takes no namespace.
-    if selector is None or (namespace and not _selects(selector, namespace["metadata"].get("labels", {}))):
+    if selector is None or (namespace and not selects(selector, namespace["metadata"].get("labels", {}))):
         cure = "Label the namespace to match its spec.namespaceSelector, or set that to {}."
         return Finding(Verdict.FAIL, f"{name} admits nothing: {title} does not select this namespace.", cure)
     covered = {resource for group in spec.get("resourceGroups", ()) for resource in group["coveredResources"]}
