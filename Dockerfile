@@ -13,6 +13,7 @@ RUN python -m venv --without-pip /opt/spark-kueue \
 FROM ${BASE_IMAGE}
 COPY --from=build /opt/spark-kueue /opt/spark-kueue
 ENV PATH=/opt/spark-kueue/bin:/usr/local/bin:/usr/bin:/bin PYTHONUNBUFFERED=1
+# A number, because the kubelet cannot check runAsNonRoot against a name. Any other user works too.
 USER 185:185
 EXPOSE 19090 19091
 ENTRYPOINT ["spark-kueue"]

@@ -2730,7 +2730,6 @@ spec:
             - ALL
           readOnlyRootFilesystem: true
           runAsNonRoot: true
-          runAsUser: 185
           seccompProfile:
             type: RuntimeDefault
         livenessProbe:

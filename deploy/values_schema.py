@@ -54,11 +54,13 @@ def values_schema(values: Object) -> Object:
 def _schema(path: str, default: object) -> Object:
     key = path.rpartition("/")[2]
     type_name = _TYPES[type(default)]
+    if isinstance(default, list):  # Apache's values spelled some empty lists as `{}` up to 0.8.
+        return {"type": ["array", "null", "object"], "maxProperties": 0} | _LIMITS.get(path, {})
     if key in _STRING_MAPS:
         return {"type": ["object", "null"], "additionalProperties": {"type": "string"}}
     if isinstance(default, dict) and default and key not in _PASSED_THROUGH:
         children = default | _ALSO_ACCEPTED.get(path, {})
         properties = {name: _schema(f"{path}/{name}".lstrip("/"), each) for name, each in children.items()}
         return {"type": "object", "additionalProperties": False, "properties": properties}
-    optional = default == "" or isinstance(default, dict | list)
+    optional = default == "" or isinstance(default, dict)
     return {"type": [type_name, "null"] if optional else type_name} | _LIMITS.get(path, {})

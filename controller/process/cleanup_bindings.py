@@ -65,7 +65,7 @@ class CleanupBindings:
         self._checked[namespace] = busy, now
 
     async def _set_finalizer(self, namespace: str, wanted: bool) -> bool:
-        """Adds or removes the finalizer. Returns False if it has to stay for a Workload that is not cached."""
+        """Adds or removes the finalizer. Returns False if it must stay for a Workload that is not cached."""
         binding = path(_ROLE_BINDING, namespace, f"spark-kueue-cleanup-{self._settings().namespace}")
         metadata = (await self._api.request("GET", binding))["metadata"]
         finalizers = metadata.get("finalizers", [])

@@ -55,10 +55,9 @@ operatorDeployment:
         livenessProbe: {periodSeconds: 10, failureThreshold: 3, timeoutSeconds: 5}
       metrics:
         port: 19090
-      # Meets the `restricted` Pod Security Standard.
+      # Meets the `restricted` Pod Security Standard. It names no user, so that OpenShift can assign one.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 185
         readOnlyRootFilesystem: true
         allowPrivilegeEscalation: false
         capabilities: {drop: [ALL]}

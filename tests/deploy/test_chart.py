@@ -1,5 +1,6 @@
 """What the chart renders, with no cluster."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -139,6 +140,22 @@ def test_per_namespace_rights_write_nothing_cluster_wide():
     assert {verb for rule in rules(bound) for verb in rule["verbs"]} == {"get", "list", "watch"}
 
 
+def test_the_cleanup_binding_adds_only_the_right_to_change_itself():
+    objects = chart(values=SETTINGS / "per-namespace.yaml")
+
+    def rights(role):
+        return {
+            (resource, verb, *rule.get("resourceNames", ()))
+            for rule in role["rules"]
+            for resource in rule["resources"]
+            for verb in rule["verbs"]
+        }
+
+    cleanup = rights(only(objects, "ClusterRole", "spark-ops-spark-kueue-cleanup"))
+    usual = rights(next(each for each in objects if each["metadata"]["name"] == "spark-operator-role"))
+    assert cleanup - usual == {("rolebindings", "patch", "spark-kueue-cleanup-ops")}
+
+
 def test_no_role_has_a_wildcard_or_gives_other_rights():
     granted = {word for rule in rules(chart()) for words in rule.values() for word in words}
     assert not granted & {"*", "escalate", "bind", "impersonate"}
@@ -170,6 +187,21 @@ def test_older_spellings_and_jvm_settings_are_accepted():
         {"ports": [{"protocol": "TCP", "port": 19091}]}
     ]
     assert "Xmx" not in yaml.safe_dump(objects)
+
+
+def test_an_empty_map_stands_for_an_empty_list_as_in_apaches_older_values(tmp_path):
+    empty = {"volumes": {}, "additionalContainers": {}, "operatorContainer": {"volumeMounts": {}}}
+    values = tmp_path / "values.yaml"
+    values.write_text(yaml.safe_dump({"operatorDeployment": {"operatorPod": empty}}))
+    assert chart(values=values) == chart()
+
+
+def test_the_pod_leaves_its_user_to_the_image_or_the_platform():
+    spec = pod(chart())["spec"]
+    assert "securityContext" not in spec
+    assert not spec["containers"][0]["securityContext"].keys() & {"runAsUser", "runAsGroup"}
+    # With runAsNonRoot, the kubelet refuses an image whose user is a name.
+    assert re.search(r"^USER [1-9]\d*(:\d+)?$", (CHART.parents[1] / "Dockerfile").read_text(), re.MULTILINE)
 
 
 def test_pod_values_pass_through(tmp_path):
@@ -215,6 +247,7 @@ def test_dynamic_values_stay_as_written(source, tmp_path):
     [
         ("operatorRbac.kueue.enable=false", "'enable'"),
         ("operatorDeployment.replicas=two", "replicas"),
+        ("operatorDeployment.operatorPod.volumes.name=data", "volumes"),
         (f"{CONTAINER}.metrics.port=70000", "metrics/port"),
         (f"{DYNAMIC}.source=secret", "source"),
         ("workloadResources.namespaces.data={Team A}", "namespaces/data"),
