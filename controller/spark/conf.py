@@ -3,7 +3,7 @@
 import math
 import re
 
-from controller.spark import objects, units
+from controller.spark import objects, units, versions
 from controller.spark.limits import MOST_LISTED
 from models.base import SpecError
 from models.spec import SparkSpec
@@ -18,7 +18,6 @@ _EXPANSION_BUDGET = 4 << 20  # Characters, over all reads of one conf.
 _COST_OF_A_REFERENCE = 1000
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
 _DOUBLE = re.compile(r"(\+?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)[dDfF]?")
-_VERSION = re.compile(r"([0-9]{1,4})\.([0-9]{1,4})")
 
 
 def conf_error(key: str, problem: str) -> SpecError:
@@ -40,17 +39,17 @@ def with_images_resolved(spec: SparkSpec) -> dict[str, str]:
     }
 
 
-def is_at_least(spec: SparkSpec, major: int, minor: int) -> bool:
-    """A version that is no number, such as `latest`, counts as the newest."""
-    match = _VERSION.match(spec.runtime_versions.spark_version)
-    return not match or (int(match[1]), int(match[2])) >= (major, minor)
-
-
 class Conf:
-    __slots__ = ("_budget", "values")
+    __slots__ = ("_budget", "values", "version")
 
-    def __init__(self, values: dict[str, str], expansion_budget: int = _EXPANSION_BUDGET) -> None:
+    def __init__(
+        self,
+        values: dict[str, str],
+        version: versions.Version = versions.NEWEST,
+        expansion_budget: int = _EXPANSION_BUDGET,
+    ) -> None:
         self.values = values
+        self.version = version  # Of the Spark that reads them.
         self._budget = expansion_budget
 
     def __contains__(self, key: str) -> bool:
@@ -109,9 +108,14 @@ class Conf:
     def size(self, key: str, default: int, unit: int = units.MIB) -> int:
         if key not in self.values:
             return default
-        size = units.spark_size(self.text(key), unit)
+        text = self.text(key)
+        size = units.spark_size(text, unit)
         if size is None:
             raise conf_error(key, "must be a whole number with a unit, such as 512m or 2g")
+        if "i" in text.lower() and self.version < versions.BINARY_SIZE_UNITS:
+            raise conf_error(
+                key, "has a unit that Spark reads only from 4.2 on. Write 2g for 2Gi, or 512m for 512Mi"
+            )
         return size
 
     def quantity(self, key: str) -> str | None:

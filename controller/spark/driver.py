@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import javaproperties
 
 from controller.placement import Placement, place
-from controller.spark import executor, exposure, objects, queueing, steps, volumes
+from controller.spark import executor, exposure, objects, queueing, steps, versions, volumes
 from controller.spark.build import Build
 from controller.spark.conf import K8S, Conf, conf_error
 from controller.spark.executor import ExecutorDemand
@@ -55,7 +55,7 @@ def dynamic_allocation(spec: ApplicationSpec) -> bool:
 
 def template_locations(spec: ApplicationSpec) -> dict[str, str]:
     """The files that `build_driver` needs, by the property that names each."""
-    conf = Conf(spec.spark_conf)
+    conf = Conf(spec.spark_conf, versions.spark_version(spec))
     wanted = {
         f"{K8S}driver.podTemplateFile": _inline_template(spec, "driver") is None,
         steps.EXECUTOR_TEMPLATE_FILE: _inline_template(spec, "executor") is None and _mounts_template(conf),
@@ -141,7 +141,7 @@ def _executors(
 
 
 def _mounts_template(conf: Conf) -> bool:
-    return steps.TEMPLATE_STEP not in conf.listed(steps.EXCLUDED_STEPS)
+    return steps.TEMPLATE_STEP not in steps.excluded_steps(conf, "driver")
 
 
 def _no_template() -> Object:

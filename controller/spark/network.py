@@ -1,8 +1,8 @@
 """The feature steps that make the driver reachable and its executors private."""
 
-from controller.spark import names, objects
+from controller.spark import names, objects, versions
 from controller.spark.build import Build
-from controller.spark.conf import K8S, Conf, conf_error, is_at_least
+from controller.spark.conf import K8S, Conf, conf_error
 from models import keys, kinds
 from models.base import Object
 
@@ -10,12 +10,14 @@ BLOCK_MANAGER_PORT = 7079
 
 
 def driver_ports(conf: Conf, block_manager_default: int = BLOCK_MANAGER_PORT) -> dict[str, int]:
-    return {
+    ports = {
         "driver-rpc-port": conf.port("spark.driver.port", 7078),
         "blockmanager": conf.port("spark.driver.blockManager.port", block_manager_default),
         "spark-ui": conf.port("spark.ui.port", 4040),
-        "spark-connect": conf.port("spark.connect.grpc.binding.port", 15002),
     }
+    if conf.version >= versions.CONNECT_PORT:
+        ports["spark-connect"] = conf.port("spark.connect.grpc.binding.port", 15002)
+    return ports
 
 
 def driver_service(build: Build) -> None:
@@ -32,11 +34,12 @@ def driver_service(build: Build) -> None:
         "selector": build.selector,
         "ports": [{"name": name, "port": port, "targetPort": port} for name, port in ports.items()],
     }
-    spec["ports"][-1]["appProtocol"] = "grpc"
+    if conf.version >= versions.CONNECT_APP_PROTOCOL:
+        spec["ports"][-1]["appProtocol"] = "grpc"
     # Spark's default is IPv4, which an IPv6-only cluster refuses. Without a family, the cluster chooses.
     if (key := f"{prefix}ipFamilies") in conf:
         spec["ipFamilies"] = conf.choice(key, "IPv4", "IPv6", "IPv4,IPv6", "IPv6,IPv4").split(",")
-    if f"{prefix}publishNotReadyAddresses" in conf and is_at_least(job.spec, 4, 3):
+    if f"{prefix}publishNotReadyAddresses" in conf and conf.version >= versions.NOT_READY_ADDRESSES:
         spec["publishNotReadyAddresses"] = conf.flag(f"{prefix}publishNotReadyAddresses")
     name = names.service_name(job.name_prefix, "-driver-svc")
     metadata = {"labels": conf.under(f"{prefix}label."), "annotations": conf.under(f"{prefix}annotation.")}
@@ -47,6 +50,8 @@ def driver_service(build: Build) -> None:
 
 
 def executor_network_policy(build: Build) -> None:
+    if build.job.conf.version < versions.NETWORK_POLICY:
+        return
     application = {keys.APP_ID: build.job.app_id}
     build.dependents.append(
         ingress_policy(build.job.name("-policy"), application | {keys.ROLE: "executor"}, application)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from controller.spark import objects, shapes
+from controller.spark import objects, shapes, versions
 from controller.spark.conf import BLANKS, K8S, Conf, conf_error
 from models.base import Object, SpecError
 
@@ -92,6 +92,12 @@ class PodDraft:
                 for key, value in conf.under(prefix + kind).items()
             }
 
+        if conf.version < versions.LABEL_PLACEHOLDERS:
+            for key, value in conf.under(f"{prefix}label.").items():
+                if "{{" in value:
+                    raise conf_error(
+                        f"{prefix}label.{key}", "has a placeholder, which Spark fills in only from 4.0 on"
+                    )
         labels = with_ids("label.")
         objects.check_labels(labels, f"spec.sparkConf[{prefix}label.{{}}]")
         for key in preset_labels:

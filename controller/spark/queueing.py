@@ -5,7 +5,14 @@ from posixpath import normpath
 
 from controller.spark.conf import K8S, Conf, conf_error
 from controller.spark.executor import EXECUTOR_STEPS
-from controller.spark.steps import CONF_FOLDER, FEATURES, PROPERTIES_FILE, TEMPLATE_FOLDER, VOLCANO_STEP
+from controller.spark.steps import (
+    CONF_FOLDER,
+    FEATURES,
+    PROPERTIES_FILE,
+    TEMPLATE_FOLDER,
+    VOLCANO_STEP,
+    excluded_steps,
+)
 from controller.spark.submission import JAVA_OPTIONS, MASTER_PREFIX
 from models import keys
 from models.base import Object, SpecError
@@ -68,7 +75,7 @@ def check_executor_control(conf: Conf) -> None:
             raise conf_error(
                 key, f"cannot have ExecutorResizePlugin {_QUEUED}: it grows pods past their quota"
             )
-    excluded = conf.listed(_EXCLUDED_STEPS)
+    excluded = excluded_steps(conf, "executor")
     if f"{FEATURES}BasicExecutorFeatureStep" in excluded:
         raise conf_error(
             _EXCLUDED_STEPS, f"cannot exclude BasicExecutorFeatureStep {_QUEUED}: it sizes the pod"

@@ -1,6 +1,6 @@
 """What Spark's container requests. Pods and Workloads both get their sizes from here."""
 
-from controller.spark import units
+from controller.spark import units, versions
 from controller.spark.conf import K8S, LARGEST_INT, Conf, conf_error
 from models.base import Object
 from models.names import is_label_key
@@ -41,7 +41,9 @@ def _memory_mib(conf: Conf, role: str, language: str) -> int:
     factor = conf.factor(factor_key, default_overhead_factor(conf, language))
     if factor == 0 and factor_key in conf:
         raise conf_error(factor_key, "must be above 0")
-    least = conf.size(f"spark.{role}.minMemoryOverhead", LEAST_OVERHEAD_MIB)
+    least = LEAST_OVERHEAD_MIB
+    if conf.version >= versions.MIN_MEMORY_OVERHEAD:
+        least = conf.size(f"spark.{role}.minMemoryOverhead", least)
     total = heap + conf.size(f"spark.{role}.memoryOverhead", max(int(min(factor * heap, LARGEST_INT)), least))
     if role == "driver":
         return total

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 
 import orjson
 
-from controller.spark import credentials, names, network, objects, shapes, sizing, volumes
+from controller.spark import credentials, names, network, objects, shapes, sizing, versions, volumes
 from controller.spark.build import Build
-from controller.spark.conf import K8S, Conf, conf_error, is_at_least
+from controller.spark.conf import K8S, Conf, conf_error
 from controller.spark.limits import check_size
 from controller.spark.pod import LONGEST_ARGUMENT, extend, overlay
 from models import keys, kinds
@@ -30,13 +30,18 @@ _POD_GROUP_JSON = f"{K8S}scheduler.volcano.podGroupTemplateJson"
 _PRIVILEGE_KEYS = [f"{K8S}{role}securityContext.allowPrivilegeEscalation" for role in ("driver.", "")]
 
 
+def excluded_steps(conf: Conf, role: str) -> set[str]:
+    key = f"{K8S}{role}.pod.excludedFeatureSteps"
+    return set(conf.listed(key)) if conf.version >= versions.EXCLUDED_STEPS else set()
+
+
 def uses_volcano(conf: Conf) -> bool:
-    return VOLCANO_STEP in conf.listed(CUSTOM_STEPS) and VOLCANO_STEP not in conf.listed(EXCLUDED_STEPS)
+    return VOLCANO_STEP in conf.listed(CUSTOM_STEPS) and VOLCANO_STEP not in excluded_steps(conf, "driver")
 
 
 def run_steps(build: Build, spark_user: str, executor_template: Object | None) -> None:
     conf = build.job.conf
-    excluded = set(conf.listed(EXCLUDED_STEPS))
+    excluded = excluded_steps(conf, "driver")
     if _BASIC_STEP in excluded:
         raise conf_error(
             EXCLUDED_STEPS, "cannot exclude BasicDriverFeatureStep, which names and sizes the pod"
@@ -108,7 +113,7 @@ def _basic(build: Build, spark_user: str) -> None:
     variables = conf.under(f"{K8S}driverEnv.")
     for name, value in variables.items():
         _check_length(f"{name}={value}", f"spec.sparkConf[{K8S}driverEnv.{name}]")
-    if job.spec.proxy_user and is_at_least(job.spec, 4, 3):
+    if job.spec.proxy_user and conf.version >= versions.PROXY_USER_AS_SPARK_USER:
         spark_user = job.spec.proxy_user
     pod_ip = {"fieldRef": {"apiVersion": "v1", "fieldPath": "status.podIP"}}
     environment: list[Object] = [
@@ -121,7 +126,7 @@ def _basic(build: Build, spark_user: str) -> None:
     resources = pod.container.get("resources", {})
     pod.container["resources"] = sizing.spark_resources(conf, "driver", job.language, resources)
     for key in _PRIVILEGE_KEYS:
-        if key in conf and is_at_least(job.spec, 4, 3):
+        if key in conf and conf.version >= versions.PRIVILEGE_ESCALATION_KEYS:
             overlay(pod.container, "securityContext", {"allowPrivilegeEscalation": conf.flag(key)})
             break
     conf.values[f"{K8S}submitInDriver"] = "true"

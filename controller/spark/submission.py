@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from controller.spark import names, objects
+from controller.spark import names, objects, versions
 from controller.spark.conf import K8S, Conf, split_list, with_images_resolved
 from models import keys
 from models.application import ApplicationSpec
@@ -42,7 +42,7 @@ def submit(
     run_id: str | None = None,
 ) -> Submission:
     values = with_images_resolved(spec)
-    conf = Conf(values)
+    conf = Conf(values, versions.spark_version(spec))
     values[f"{K8S}namespace"] = namespace
     for key, value in ((keys.OPERATOR_NAME, settings.name), (keys.APP_NAME, names.label_value(name))):
         for target in ("driver", "driver.service", "executor"):

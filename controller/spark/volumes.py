@@ -1,11 +1,12 @@
 """The feature steps that give the driver its storage."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import sha256
 from uuid import UUID
 
-from controller.spark import objects
+from controller.spark import objects, versions
 from controller.spark.build import Build
 from controller.spark.conf import K8S, Conf, conf_error
 from models import kinds
@@ -14,6 +15,7 @@ from models.names import is_dns_label
 
 _CLAIM = "persistentVolumeClaim"
 _LOCAL_DIR = "spark-local-dir-"
+_NEWER_OPTION = re.compile(r"mount\.subPathExpr$|options\.type$|label\.|annotation\.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +42,9 @@ def mount_volumes(build: Build) -> None:
             if volume.claim:
                 key = f"{K8S}driver.volumes.{_CLAIM}.{volume.name}.options.claimName"
                 objects.check_name(name, f"spec.sparkConf[{key}]")
-                legacy = job.conf.flag(f"{K8S}legacy.useReadWriteOnceAccessMode")
+                legacy = job.conf.flag(
+                    f"{K8S}legacy.useReadWriteOnceAccessMode", job.conf.version < versions.SINGLE_POD_CLAIMS
+                )
                 modes = {"accessModes": ["ReadWriteOnce" if legacy else "ReadWriteOncePod"]}
                 build.dependents.append(
                     objects.manifest(kinds.CLAIM, name, volume.claim, spec=volume.claim["spec"] | modes)
@@ -67,8 +71,11 @@ def _volumes(conf: Conf, role: str) -> Iterator[_Volume]:
     grouped: dict[tuple[str, str], dict[str, str]] = {}
     for key, value in conf.under(root).items():
         volume_type, _, rest = key.partition(".")
-        if name := rest.partition(".")[0]:
-            grouped.setdefault((volume_type, name), {})[root + key] = value
+        name, _, option = rest.partition(".")
+        if name:
+            options = grouped.setdefault((volume_type, name), {})
+            if conf.version >= versions.MORE_VOLUME_OPTIONS or not _NEWER_OPTION.match(option):
+                options[root + key] = value
     paths = set()
     for (volume_type, name), values in sorted(grouped.items()):
         prefix = f"{root}{volume_type}.{name}."

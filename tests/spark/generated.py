@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 from tests.spark.specs import FEATURES, JAR, PYTHON, K, application
 
@@ -175,6 +176,8 @@ def _application(generator, version):
     for group in TOGETHER:
         conf |= group if generator.random() < share else {}
     conf |= {key: pick(values) for key, values in choices.items() if generator.random() < share}
+    if version < "4.2":
+        conf = _for_older_spark(conf, generator)
     for role in ("driver", "executor"):
         for name in generator.sample(
             ["data", "cache", "spark-local-dir-x", "spark-local-dir-y"], pick([0, 1, 3])
@@ -197,6 +200,21 @@ def _application(generator, version):
         proxyUser=pick([None, "alice"]),
         **program,
     )
+
+
+def _for_older_spark(conf, generator):
+    """Drops Volcano, which these PySpark packages lack, and most values that need a newer Spark."""
+    conf = {key: value for key, value in conf.items() if "Volcano" not in value}
+    if generator.random() < 0.1:
+        return conf
+    return {
+        key: "other"
+        if ".label." in key and "{{" in value
+        else re.sub("(?i)i", "", value)
+        if value in SIZES
+        else value
+        for key, value in conf.items()
+    }
 
 
 def _template(generator):

@@ -14,12 +14,15 @@ from controller.spark.submission import submit
 from e2e.sandbox import tools
 from models import keys
 from models.base import SpecError
+from models.names import is_label_value
+from models.quantity import quantity
 from tests.spark import generated
 from tests.spark.specs import SETTINGS, K, cluster, environment, mounted_template, properties, spark_container
 
 ORACLE = Path(__file__).parent / "oracle"
 QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 CASES = 300
+RUN_ID = "report-0-0123456789ab"
 ADMITTED = Placement(
     count=5,
     labels={keys.POD_SET: "executor"},
@@ -33,11 +36,11 @@ SCHEDULING += ["initContainers", "restartPolicy", "imagePullSecrets"]
 
 
 def build(spec, placements=None):
-    return build_driver("report", "team", 0, spec, SETTINGS, {}, placements)
+    return build_driver("report", "team", 0, spec, SETTINGS, {}, placements, RUN_ID)
 
 
 def submission_question(spec, folder):
-    job = submit("report", "team", 0, spec, SETTINGS)
+    job = submit("report", "team", 0, spec, SETTINGS, RUN_ID)
     for role, role_spec in (("driver", spec.driver_spec), ("executor", spec.executor_spec)):
         if role_spec.pod_template_spec:
             file = folder / f"{role}.json"
@@ -45,6 +48,7 @@ def submission_question(spec, folder):
             job.conf.values[f"{K}{role}.podTemplateFile"] = str(file)
     return {
         "conf": job.conf.values,
+        "namePrefix": job.name_prefix,
         "language": job.language,
         "resource": job.main_resource,
         "mainClass": spec.main_class or "",
@@ -128,6 +132,19 @@ def scheduling_view(pod):
     )
 
 
+def is_invalid(pod):
+    """Older versions of Spark leave these two mistakes for the API server to refuse."""
+    resources = spark_container(pod)["resources"]
+    limit = resources["limits"].get("cpu")
+    below_request = limit and quantity(limit) < quantity(resources["requests"]["cpu"])
+    return below_request or not all(map(is_label_value, pod["metadata"]["labels"].values()))
+
+
+def assert_refused(error, spark):
+    refused = "error" in spark or is_invalid(spark["pod"]) or is_invalid(spark["executor"])
+    assert refused, f"Spark accepts what we refuse: {error}"
+
+
 def assert_same_executors(built, spark):
     assert spark.get("error") is None
     assert scheduling_view(built.executor) == scheduling_view(spark["executor"])
@@ -138,7 +155,7 @@ def assert_same_executors(built, spark):
 
 def assert_same_driver(built, spark, version):
     assert spark.get("error") is None
-    pod = without_operator_additions(built.pod, spark_sets_privileges=version != "4.2.0")
+    pod = without_operator_additions(built.pod, spark_sets_privileges=version >= "4.3")
     assert comparable(pod) == comparable(spark["pod"])
     for each in spark["dependents"]:
         labels = each["metadata"].get("labels", {}) | pod["metadata"]["labels"]
@@ -152,7 +169,7 @@ def assert_same_driver(built, spark, version):
     assert ours == theirs
 
 
-@pytest.mark.parametrize("version", ["4.2.0", "4.3.0"])
+@pytest.mark.parametrize("version", ["3.5.10", "4.2.0", "4.3.0"])
 def test_builds_and_refuses_what_spark_does(version, tmp_path):
     cases, questions = [], []
     for index, spec in enumerate(generated.applications(version, CASES, version)):
@@ -174,7 +191,7 @@ def test_builds_and_refuses_what_spark_does(version, tmp_path):
     for index, (spec, built, started) in enumerate(cases):
         try:
             if started is None:
-                assert "error" in next(answers), f"Spark accepts what we refuse: {built}"
+                assert_refused(built, next(answers))
             else:
                 assert_same_driver(built, next(answers), version)
                 assert_same_executors(started, next(answers))

@@ -10,6 +10,7 @@ import java.io.File;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -25,7 +26,7 @@ import org.apache.spark.scheduler.cluster.SchedulerBackendUtils;
 import org.apache.spark.scheduler.cluster.k8s.KubernetesExecutorBuilder;
 import org.apache.spark.util.Utils;
 import scala.Option;
-import scala.jdk.javaapi.CollectionConverters;
+import scala.collection.JavaConverters;
 
 /** Puts a JSON list of questions to Spark's own builders: java Oracle.java QUESTIONS ANSWERS. */
 public class Oracle {
@@ -55,7 +56,7 @@ public class Oracle {
   }
 
   /** What spark-submit builds. A mistake may show only once that driver makes an executor. */
-  static Object submit(JsonNode question) {
+  static Object submit(JsonNode question) throws ReflectiveOperationException {
     SparkConf conf = new SparkConf(false);
     question.get("conf").properties().forEach(each -> conf.set(each.getKey(), each.getValue().asText()));
     String resource = question.get("resource").asText();
@@ -65,34 +66,43 @@ public class Oracle {
           case "r" -> new RMainAppResource(resource);
           default -> new JavaMainAppResource(Option.apply(resource));
         };
+    Object[] arguments = {
+      conf,
+      conf.getAppId(),
+      main,
+      question.get("mainClass").asText(),
+      JSON.convertValue(question.get("args"), String[].class),
+      Option.apply(question.get("proxyUser").textValue())
+    };
+    // From Spark 4.0 on, the constructor also takes a clock, which can stay null.
+    var constructor =
+        Arrays.stream(KubernetesDriverConf.class.getConstructors())
+            .filter(each -> each.getParameterTypes()[5] == Option.class)
+            .findFirst()
+            .orElseThrow();
     var driverConf =
-        new KubernetesDriverConf(
-            conf,
-            conf.getAppId(),
-            main,
-            question.get("mainClass").asText(),
-            JSON.convertValue(question.get("args"), String[].class),
-            Option.apply(question.get("proxyUser").textValue()),
-            null) {
-          @Override
-          public String resourceNamePrefix() {
-            return appId();
-          }
-        };
+        (KubernetesDriverConf)
+            constructor.newInstance(Arrays.copyOf(arguments, constructor.getParameterCount()));
+    var prefix = KubernetesDriverConf.class.getDeclaredField("resourceNamePrefix");
+    prefix.setAccessible(true);
+    prefix.set(driverConf, question.get("namePrefix").asText());
     var driver = new KubernetesDriverBuilder().buildFromFeatures(driverConf, CLIENT);
-    List<HasMetadata> dependents = new ArrayList<>(driver.getDriverPreKubernetesResourcesAsJavaList());
-    dependents.addAll(driver.getDriverKubernetesResourcesAsJavaList());
-    Map<String, String> properties = driver.getSystemPropertiesAsJavaMap();
+    List<HasMetadata> dependents =
+        new ArrayList<>(JavaConverters.seqAsJavaList(driver.driverPreKubernetesResources()));
+    dependents.addAll(JavaConverters.seqAsJavaList(driver.driverKubernetesResources()));
+    Map<String, String> properties = JavaConverters.mapAsJavaMap(driver.systemProperties());
+    Map<String, Object> answer =
+        new HashMap<>(Map.of("pod", whole(driver.pod()), "dependents", dependents, "properties", properties));
     if (question.has("tryExecutor")) {
-      executor(properties, conf.get(TEMPLATE, null));
+      answer.putAll(executor(properties, conf.get(TEMPLATE, null)));
     }
-    return Map.of("pod", whole(driver.pod()), "dependents", dependents, "properties", properties);
+    return answer;
   }
 
   /** What a driver makes of the files that the operator mounts. */
   static Object start(JsonNode question) {
     Map<String, String> properties =
-        CollectionConverters.asJava(Utils.getPropertiesFromFile(question.get("properties").asText()));
+        JavaConverters.mapAsJavaMap(Utils.getPropertiesFromFile(question.get("properties").asText()));
     Map<String, Object> answer = executor(properties, question.get("template").textValue());
     answer.put("properties", properties);
     return answer;
