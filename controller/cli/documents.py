@@ -7,7 +7,7 @@ import orjson
 import yaml
 
 from controller.cli.terminal import defused
-from controller.cli.yaml_reader import UNQUOTED
+from controller.process.yaml_reader import TAG, UNQUOTED
 from models.base import Object
 
 
@@ -19,13 +19,13 @@ class _Dumper(yaml.CSafeDumper):
 def _string(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     # Only between double quotes does YAML read escapes.
     style = '"' if defused(text) != text else "|" if "\n" in text else None
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style=style)
+    return dumper.represent_scalar(f"{TAG}str", text, style=style)
 
 
 _Dumper.add_multi_representer(str, lambda dumper, text: _string(dumper, str(text)))
 _Dumper.add_representer(str, _string)
-for _tag, _pattern in UNQUOTED.items():  # Text that only kubectl would misread is quoted too.
-    _Dumper.add_implicit_resolver(_tag, _pattern, None)
+for _name, _pattern in UNQUOTED.items():  # Text that only kubectl would misread is quoted too.
+    _Dumper.add_implicit_resolver(TAG + _name, _pattern, None)
 
 
 def to_yaml(objects: Iterable[Object]) -> str:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from controller.cli.errors import CommandError
+from controller.cli.manifest_documents import Document, read_documents
 from controller.cli.schema import faults, served_schemas, without_nulls
-from controller.cli.yaml_reader import Document, read_documents
 from controller.process.template_parsing import parse_template
 from models.base import Object, SpecError
 from models.kinds import APPLICATION, CLUSTER

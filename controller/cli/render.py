@@ -10,6 +10,7 @@ from controller.cli.errors import CommandError
 from controller.cli.manifests import read_manifests, read_template
 from controller.cli.terminal import note, say
 from controller.kinds.preview import preview
+from controller.process.template_parsing import NOT_A_LOCATION, parse_location
 from controller.spark.driver import template_locations
 from models.application import ApplicationSpec
 from models.base import Object, SpecError
@@ -54,10 +55,14 @@ def objects_of(body: Object, settings: Settings, templates: Mapping[str, Object]
 
 
 def named_templates(body: Object) -> Mapping[str, str]:
-    """The location of each pod template file, by its property."""
+    """The location of each pod template file, by its property. Refuses one that no operator can read."""
     if body["kind"] != APPLICATION.name:
         return {}
-    return template_locations(ApplicationSpec.parse(body["spec"], "spec"))
+    locations = template_locations(ApplicationSpec.parse(body["spec"], "spec"))
+    for key, location in locations.items():
+        if parse_location(location) is None:
+            raise SpecError(f"spec.sparkConf[{key}]", f"{NOT_A_LOCATION}, for the operator to read it")
+    return locations
 
 
 def _settings(config: Path | None, overrides: Mapping[str, str]) -> Settings:

@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Iterator
 
+from controller.cli.client_properties import for_the_job
 from controller.cli.errors import CommandError, Exit
 from controller.cli.jobs import JobView, changes
+from controller.cli.manifest_documents import FieldPath
 from controller.cli.schema import Fault, without_nulls
 from controller.cli.session import RETRY_SECONDS, Session
 from controller.cli.submit_options import IfExists
 from controller.cli.terminal import note
-from controller.cli.yaml_reader import FieldPath
 from controller.runtime.api import ApiError
 from models import keys
 from models.application import ApplicationSpec
@@ -126,6 +127,7 @@ def _compared(job: Object, wanted: Object) -> Object:
     """The job's spec, with its queue and priority if `wanted` names them. Admission may add either."""
     model = ApplicationSpec if kind_of(job) == APPLICATION else ClusterSpec
     spec = model.parse(job["spec"], "spec").model_dump(by_alias=True, exclude=_NOT_COMPARED)
+    spec["sparkConf"] = for_the_job(spec["sparkConf"])
     labels = {
         key: job["metadata"].get("labels", {}).get(key)
         for key in (keys.QUEUE_NAME, keys.PRIORITY_CLASS)
@@ -138,5 +140,8 @@ def _differences(one: object, other: object, path: FieldPath) -> Iterator[FieldP
     if isinstance(one, dict) and isinstance(other, dict):
         for key in one | other:
             yield from _differences(one.get(key), other.get(key), (*path, key))
-    elif one != other:
+    elif isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        for index, pair in enumerate(zip(one, other, strict=True)):
+            yield from _differences(*pair, (*path, index))
+    elif one != other and not (one and other and str(one) == str(other)):  # `cpu: 2` is `cpu: "2"`.
         yield path

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any, NamedTuple
 
-from controller.cli.yaml_reader import FieldPath
+from controller.cli.manifest_documents import FieldPath
 from models.base import Object
 from models.crds import definitions
 from models.names import is_dns_label, is_label_key, is_label_value, is_subdomain

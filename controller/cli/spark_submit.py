@@ -1,16 +1,19 @@
 """A SparkApplication from `spark-submit`'s flags, by that program's rules of precedence."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
 
+from controller.cli.client_properties import for_the_job
 from controller.cli.errors import CommandError
 from controller.cli.manifests import read_template
 from controller.cli.submit_options import IMAGE, SERVICE_ACCOUNT
 from controller.cli.terminal import note
 from controller.process.configuration import ConfigurationError, read_properties
+from controller.process.template_parsing import parse_location
 from controller.spark.names import app_name_label
 from controller.spark.pod import TRIMMED
 from controller.spark.submission import NO_RESOURCE
@@ -31,9 +34,17 @@ class Program:
     spark_version: str | None
 
 
-def properties(file: str | None, from_flags: Mapping[str, str]) -> dict[str, str]:
-    """Those of the file and the flags, without what only tells `spark-submit` where to submit."""
-    conf = _spark_only(_read_properties(file) | dict(from_flags))
+def properties(files: Sequence[str], load_defaults: bool, from_flags: Mapping[str, str]) -> dict[str, str]:
+    """The flags win over the files, a later file over an earlier one, and all over Spark's defaults."""
+    conf: dict[str, str] = {}
+    for name in (*(_defaults_file() if load_defaults else ()), *files):
+        conf |= _read_properties(name)
+    return _spark_only(conf | dict(from_flags))
+
+
+def job_properties(given: Mapping[str, str]) -> dict[str, str]:
+    """The properties without those that only tell `spark-submit` where and how to submit."""
+    conf = for_the_job(given)
     _choose_master(conf)
     return conf
 
@@ -64,9 +75,16 @@ def application(program: Program, name: str | None, given: Mapping[str, str]) ->
     }
 
 
-def _read_properties(name: str | None) -> dict[str, str]:
-    if name is None:
-        return {}
+def _defaults_file() -> list[str]:
+    home = os.environ.get("SPARK_HOME")
+    folder = os.environ.get("SPARK_CONF_DIR") or (home and f"{home}/conf")
+    if folder and (file := Path(folder, "spark-defaults.conf")).is_file():
+        return [str(file)]
+    note("--load-spark-defaults finds no spark-defaults.conf in SPARK_CONF_DIR or SPARK_HOME/conf", "warn")
+    return []
+
+
+def _read_properties(name: str) -> dict[str, str]:
     try:
         properties = read_properties(Path(name))
     except ConfigurationError as error:
@@ -133,17 +151,32 @@ def _main_resource(program: Program, conf: dict[str, str]) -> Object:
 
 
 def _inline_templates(conf: dict[str, str]) -> Object:
-    """`spark-submit` reads templates from its own disk. A path that is not here is left to the operator."""
+    """Reads templates from this disk, as `spark-submit` does. Other locations are left to the operator."""
     specs = {}
     for role in ("driver", "executor"):
         key = f"spark.kubernetes.{role}.podTemplateFile"
-        if Path(path := conf.get(key, "").removeprefix("file://")).is_file():
+        if key in conf and (path := _path_on_this_disk(key, conf[key])):
             template = read_template(path)
             specs[f"{role}Spec"] = {
                 "podTemplateSpec": {part: template.get(part) for part in ("metadata", "spec")}
             }
             del conf[key]
     return specs
+
+
+def _path_on_this_disk(key: str, location: str) -> str | None:
+    url = parse_location(location)
+    if url and url.scheme:
+        return None
+    path = url.path if url else location.removeprefix("file://")
+    if os.path.exists(path):  # noqa: PTH110 (Path's method raises for a name that is too long.)
+        return path
+    if url is None:
+        raise CommandError(
+            f"{key}: {location} is not a file on this machine, and the operator reads only absolute paths "
+            "and http: or https: URLs"
+        )
+    return None
 
 
 def _version_in_tag(image: str) -> str:

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from controller.cli import spark_submit
+from controller.cli.client_properties import WAIT, client_settings, for_the_job
 from controller.cli.documents import as_list, print_object
-from controller.cli.errors import CommandError
+from controller.cli.errors import CommandError, Exit
 from controller.cli.logs import DriverLogs
 from controller.cli.manifests import Manifest, read_manifests
 from controller.cli.pod_log import LogOptions
@@ -20,7 +21,7 @@ from controller.cli.waiting import wait_for_end
 from models import keys
 from models.base import Object, SpecError
 from models.kinds import APPLICATION
-from models.settings import Settings
+from models.settings import REDACTED, Settings
 
 _RETAIN_MILLIS = 600_000
 
@@ -35,7 +36,8 @@ class Request:
     priority: str | None
     labels: Mapping[str, str]
     conf: Mapping[str, str]
-    properties_file: str | None
+    properties_files: tuple[str, ...]
+    load_spark_defaults: bool
     main_class: str | None
     proxy_user: str | None
     spark_version: str | None
@@ -43,12 +45,22 @@ class Request:
     timeout: float | None
     if_exists: IfExists | None
     output: str | None
+    verbose: bool
+
+
+def _resolve(request: Request) -> tuple[Request, str | None]:
+    """Applies the client's properties. Returns a request with only the job's, and the context they name."""
+    conf = spark_submit.properties(request.properties_files, request.load_spark_defaults, request.conf)
+    client = client_settings(conf)
+    wait = request.wait or client.wait
+    if request.timeout is not None and not wait and request.if_exists in (None, IfExists.ATTACH):
+        raise CommandError("--timeout needs --wait, --rerun-failed, --rerun or --replace", code=Exit.USAGE)
+    return replace(request, conf=spark_submit.job_properties(conf), wait=wait), client.context
 
 
 def _prepare(request: Request, namespace: str | None) -> list[Object]:
     """Every job is checked before the first is created."""
-    conf = spark_submit.properties(request.properties_file, request.conf)
-    chooser = "-n"
+    conf, chooser = dict(request.conf), "-n"
     if request.manifests:
         if (in_conf := conf.pop(spark_submit.NAMESPACE, None)) and not namespace:
             namespace, chooser = in_conf, spark_submit.NAMESPACE
@@ -67,7 +79,9 @@ def _prepare(request: Request, namespace: str | None) -> list[Object]:
         manifests = [Manifest(without_nulls(spark_submit.application(program, request.name, conf)))]
     if len(manifests) > 1 and (request.wait or request.name):
         files = ", ".join(request.manifests)
-        raise CommandError(f"--wait and --name take one job, and there are {len(manifests)} in {files}")
+        raise CommandError(
+            f"--wait (or {WAIT}) and --name take one job, and there are {len(manifests)} in {files}"
+        )
     bodies = []
     for manifest in manifests:
         body = _with_flags(manifest.placed(namespace, chooser), request, conf)
@@ -75,18 +89,24 @@ def _prepare(request: Request, namespace: str | None) -> list[Object]:
             _check(body)
         except SpecError as error:
             raise CommandError(manifest.explain(error)) from None
+        if request.verbose:
+            _show_properties(body)
         bodies.append(_with_log_kept(body) if request.wait or request.resource else body)
     return bodies
 
 
 def dry_run(request: Request, namespace: str | None) -> None:
+    request, _ = _resolve(request)
     bodies, output = _prepare(request, namespace), request.output
     print_object(bodies[0] if len(bodies) == 1 else as_list(bodies), "json" if output == "json" else "yaml")
 
 
 def submit(request: Request, kubeconfig: str | None, context: str | None, namespace: str | None) -> None:
+    request, named_context = _resolve(request)
     bodies = _prepare(request, namespace)
-    in_session(kubeconfig, context, namespace, lambda session: _submit(session, request, bodies))
+    in_session(
+        kubeconfig, context or named_context, namespace, lambda session: _submit(session, request, bodies)
+    )
 
 
 async def _submit(session: Session, request: Request, bodies: list[Object]) -> None:
@@ -117,7 +137,11 @@ def _with_flags(body: Object, request: Request, conf: Mapping[str, str]) -> Obje
     if request.manifests:
         if request.name:  # Two texts can make one valid name, and the second run must not pass for the first.
             metadata["annotations"] = metadata.get("annotations", {}) | {keys.GIVEN_NAME: request.name}
-        spec = spec | {"sparkConf": spec.get("sparkConf", {}) | dict(conf)} if conf else spec
+        written = spec.get("sparkConf", {})
+        own = for_the_job(written)
+        if left_out := ", ".join(key for key in written if key not in own):
+            note(f"leaving out {left_out}: a manifest does not configure the submitting client", "warn")
+        spec = spec | {"sparkConf": own | dict(conf)} if written or conf else spec
     return {"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": metadata, "spec": spec}
 
 
@@ -128,6 +152,12 @@ def _check(body: Object) -> None:
     for key in locations:
         note(f"{key} is left for the operator to read, and is not checked", "warn")
     objects_of(body, Settings(), {location: {} for location in locations.values()})
+
+
+def _show_properties(body: Object) -> None:
+    secret = Settings().redaction_regex
+    for key, value in body["spec"].get("sparkConf", {}).items():
+        note(f"{key}={REDACTED if secret.search(f'{key}={value}') else value}")
 
 
 def _with_log_kept(body: Object) -> Object:

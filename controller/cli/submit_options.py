@@ -10,6 +10,7 @@ from models.names import is_label_key, is_label_value
 
 IMAGE = "spark.kubernetes.container.image"
 SERVICE_ACCOUNT = "spark.kubernetes.authenticate.driver.serviceAccountName"
+SUPERVISE = "spark.driver.supervise"
 _MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
 # Each flag is short for a property, and wins over --conf as it does in spark-submit.
 _PROPERTY_FLAGS = {
@@ -35,6 +36,15 @@ _PROPERTY_FLAGS = {
     "repositories": "spark.jars.repositories",
     "principal": "spark.kerberos.principal",
     "keytab": "spark.kerberos.keytab",
+}
+# The flags of spark-submit that cannot be honoured, each with what to do instead.
+_REFUSED_FLAGS = {
+    "kill": "to stop a job, run spark-kueue suspend NAME, or kubectl delete sparkapp NAME",
+    "status": "run spark-kueue status NAME",
+    "remote": "it runs a Spark Connect client on this machine",
+    "version": "no Spark runs on this machine; see spark-kueue --version, and --spark-version for the job's",
+    "driver-default-class-path": "it is for a driver on this machine; give --driver-class-path",
+    "usage-error": "it is internal to Spark's scripts",
 }
 
 
@@ -63,6 +73,12 @@ def _label_value(_context: click.Context, _parameter: click.Parameter, text: str
     if text is not None and not (text and is_label_value(text)):
         raise click.BadParameter(f"{text!r} is not a valid name.")
     return text
+
+
+def _refuse(_context: click.Context, parameter: click.Parameter, given: str | None) -> None:
+    if given is not None:
+        flag = parameter.opts[0]
+        raise click.UsageError(f"{flag} cannot be used: {_REFUSED_FLAGS[flag.removeprefix('--')]}.")
 
 
 def _labels(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
@@ -117,10 +133,26 @@ all_flags = options.together(
     click.option(
         "--properties-file", type=click.Path(dir_okay=False), help="Spark properties, under all flags."
     ),
+    click.option(
+        "--extra-properties-file",
+        multiple=True,
+        type=click.Path(dir_okay=False),
+        help="More properties, over those of the files before it.",
+    ),
+    click.option(
+        "--load-spark-defaults", is_flag=True, help="Read Spark's spark-defaults.conf, under all else."
+    ),
     click.option("--class", "main_class", metavar="NAME", help="The class to run."),
     click.option("--proxy-user", metavar="NAME", help="The user to impersonate."),
     click.option("--spark-version", metavar="X.Y.Z", help="The image's, if its tag does not say."),
-    click.option("-v", "--verbose", is_flag=True, hidden=True, expose_value=False),
+    click.option("-v", "--verbose", is_flag=True, help="Print the job's properties, with secrets hidden."),
+    click.option("--supervise", is_flag=True, hidden=True),
+    *(
+        click.option(
+            f"--{flag}", is_flag=False, flag_value="", hidden=True, expose_value=False, callback=_refuse
+        )
+        for flag in _REFUSED_FLAGS
+    ),
     *(click.option(f"--{flag}", metavar="TEXT", help=key) for flag, key in _PROPERTY_FLAGS.items()),
 )
 
@@ -130,6 +162,10 @@ def gathered(flags: dict[str, Any]) -> dict[str, Any]:
     for flag, key in _PROPERTY_FLAGS.items():
         if (value := flags.pop(flag.replace("-", "_"))) is not None:
             flags["conf"][key] = value
+    if flags.pop("supervise"):
+        flags["conf"][SUPERVISE] = "true"
+    files = (flags.pop("properties_file"), *flags.pop("extra_properties_file"))
+    flags["properties_files"] = tuple(name for name in files if name is not None)
     file, manifests = flags.pop("file"), flags.pop("filename")
     if bool(file) == bool(manifests):
         raise click.UsageError("Give manifests, or an application's file.")
@@ -145,7 +181,4 @@ def gathered(flags: dict[str, Any]) -> dict[str, Any]:
     chosen = [flag for flag in IfExists if flags.pop(flag.replace("-", "_"))]
     if len(chosen) > 1:
         raise click.UsageError(f"--{chosen[0]} and --{chosen[1]} do not go together.")
-    if_exists = chosen[0] if chosen else None
-    if flags["timeout"] is not None and not flags["wait"] and if_exists in (None, IfExists.ATTACH):
-        raise click.UsageError("--timeout needs --wait, --rerun-failed, --rerun or --replace.")
-    return flags | {"manifests": manifests, "resource": file, "if_exists": if_exists}
+    return flags | {"manifests": manifests, "resource": file, "if_exists": chosen[0] if chosen else None}

@@ -11,7 +11,13 @@ from urllib.parse import unquote
 import aiohttp
 from yarl import URL
 
-from controller.process.template_parsing import MOST_BYTES, parse_template, refusal
+from controller.process.template_parsing import (
+    MOST_BYTES,
+    NOT_A_LOCATION,
+    parse_location,
+    parse_template,
+    refusal,
+)
 from controller.runtime.writer import Unavailable
 from models.base import Object
 from models.settings import PREFIX, Settings
@@ -37,16 +43,15 @@ async def read_template(location: str, settings: Settings) -> Object:
 async def _read(location: str, settings: Settings) -> bytes:
     if len(location) > _LONGEST_LOCATION:
         raise refusal(f"is longer than {_LONGEST_LOCATION:,} characters")
+    if (url := parse_location(location)) is None:
+        raise refusal(NOT_A_LOCATION)
     try:
-        url = URL.build(path=location) if location.startswith("/") else URL(location)
-        if url.scheme in ("http", "https"):
+        if url.scheme:
             return await _fetch(url, location, settings.template_url_prefixes)
-        if url.scheme in ("", "file", "local") and not url.host and url.path.startswith("/"):
-            _refuse_climbing(location)
-            return await asyncio.to_thread(_read_file, Path(url.path), settings.template_folders)
-    except ValueError:
-        pass
-    raise refusal("must be an absolute path, or a file:, http: or https: URL")
+        _refuse_climbing(location)
+        return await asyncio.to_thread(_read_file, Path(url.path), settings.template_folders)
+    except ValueError:  # A NUL in a path, or a redirect to what is no URL.
+        raise refusal(NOT_A_LOCATION) from None
 
 
 def _refuse_climbing(location: str) -> None:

@@ -1,26 +1,44 @@
-"""A template file's content as plain data, at a bounded cost."""
+"""A template file's location and content, with the meaning that they have to `spark-submit`.
 
-from typing import Final
+Spark reads a template into typed fields. So `5432` is text in an environment variable, `"185"` is a number in
+`runAsUser`, and `12:30`, `yes` and `010` stay as they are spelt wherever text belongs.
+"""
 
-import orjson
-import yaml
+import re
+from decimal import Decimal
+from typing import Any, Final
 
-from controller.spark.limits import DEEPEST_NESTING, MOST_VALUES, check_size
+from yarl import URL
+
+from controller.process.pod_field_types import FieldType, field_type
+from controller.process.yaml_reader import Node, ReadError, Style, as_kubectl_reads, integer, read_nodes
+from controller.spark.limits import MOST_VALUES, check_size
 from models.base import Object, SpecError
 
 MOST_BYTES: Final = 256 * 1024
+NOT_A_LOCATION: Final = "must be an absolute path, or a file:, http: or https: URL"
 _FIELD: Final = "podTemplateFile"
-
-
-class _Loader(yaml.CSafeLoader):
-    """JSON has no dates."""
-
-
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+# Spark's YAML parser knows only JSON's spellings of numbers.
+_WHOLE: Final = re.compile(r"-?(?:0|[1-9][0-9]*)")
+_NUMBER: Final = re.compile(rf"{_WHOLE.pattern}(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?")
+_JAVA_WORDS: Final = {".inf": "Infinity", "-.inf": "-Infinity", ".nan": "NaN", "-0": "0"}
 
 
 def refusal(problem: str) -> SpecError:
     return SpecError(_FIELD, problem)
+
+
+def parse_location(location: str) -> URL | None:
+    """An http or https URL, a URL that is only an absolute path, or None if no operator can read it."""
+    try:
+        url = URL.build(path=location) if location.startswith("/") else URL(location)
+        if url.scheme in ("http", "https"):
+            return url
+        if url.scheme in ("", "file", "local") and not url.host and url.path.startswith("/"):
+            return URL.build(path=url.path)
+    except ValueError:
+        pass
+    return None
 
 
 def parse_template(content: bytes) -> Object:
@@ -28,33 +46,79 @@ def parse_template(content: bytes) -> Object:
     if len(content) > MOST_BYTES:
         raise refusal(f"is larger than {MOST_BYTES // 1024} KiB")
     try:
-        _check_shape(content)
-        loaded = yaml.load(content, _Loader)
-        if not isinstance(loaded, dict) or loaded.get("kind", "Pod") not in ("Pod", "PodGroup"):
-            raise refusal("does not hold a Pod, or a PodGroup for Volcano")
-        check_size(loaded, _FIELD)
-        template: Object = orjson.loads(orjson.dumps(loaded, option=orjson.OPT_NON_STR_KEYS))
-    except yaml.MarkedYAMLError as error:
-        line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise refusal(f"is not one YAML or JSON document{line}") from None
-    except (yaml.YAMLError, ValueError, TypeError, LookupError, ArithmeticError):
-        raise refusal("is not text that JSON can express") from None
+        documents = read_nodes(content, MOST_VALUES, unique_keys=False)
+        if len(documents) > 1:
+            raise refusal(f"is not one YAML or JSON document: a second starts at line {documents[1].line}")
+        template = _field(documents[0], "", "") if documents else None
+    except ReadError as error:
+        raise refusal(f"cannot be read as YAML or JSON at line {error.line}: {error.problem}") from None
+    if not isinstance(template, dict) or template.get("kind", "Pod") not in ("Pod", "PodGroup"):
+        raise refusal("does not hold a Pod, or a PodGroup for Volcano")
+    check_size(template, _FIELD)
     return template
 
 
-def _check_shape(content: bytes) -> None:
-    """Before loading, which recurses in C and copies what merge keys name."""
-    values = 0
-    opened: list[tuple[str | None, int]] = []
-    sizes: dict[str | None, int] = {}
-    for event in yaml.parse(content, _Loader):
-        if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, values))
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = opened.pop()
-            sizes[anchor] = values - before
-        values += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-        if len(opened) > DEEPEST_NESTING:
-            raise refusal(f"is nested more than {DEEPEST_NESTING} levels deep")
-        if values > MOST_VALUES:
-            raise refusal(f"has more than {MOST_VALUES:,} values")
+def _field(node: Node, parent: str, name: str) -> Any:
+    wanted = field_type(parent, name)
+    match node.value, wanted:
+        case list() as items, FieldType.TEXT_LIST:
+            return [_text_entry(each, null="") for each in items]
+        case list() as items, _:
+            return [_field(each, parent, name) for each in items]
+        case dict() as entries, FieldType.TEXT_MAP | FieldType.QUANTITY_MAP:
+            null = "" if wanted == FieldType.TEXT_MAP else None
+            return {key: _text_entry(each, null) for key, each in entries.items()}
+        case dict() as entries, _:
+            return {key: _field(each, name, key) for key, each in entries.items()}
+    if _is_null(node):
+        return None
+    return _text(node) if wanted == FieldType.TEXT else _other_scalar(node, wanted)
+
+
+def _text_entry(node: Node, null: str | None) -> Any:
+    """An entry of a list or a map. Spark sends a null one on, and the API server makes it empty text."""
+    if not isinstance(node.value, str):
+        return as_kubectl_reads(node)  # The builder refuses it by name.
+    return null if _is_null(node) else _text(node)
+
+
+def _is_null(node: Node) -> bool:
+    return node.style != Style.QUOTED and node.value in ("", "null")
+
+
+def _text(node: Node) -> str:
+    """YAML's numbers pass through Java's on their way to text, so 3.10 becomes "3.1". JSON's do not."""
+    text = str(node.value)
+    if node.style != Style.UNQUOTED:
+        return text
+    if _NUMBER.fullmatch(text) and not _WHOLE.fullmatch(text):
+        return _java_double(float(text))
+    return _JAVA_WORDS.get(text, text)
+
+
+def _java_double(number: float) -> str:
+    if number == 0 or 1e-3 <= abs(number) < 1e7:
+        return repr(number)
+    digits, _, exponent = f"{Decimal(repr(number)).normalize():E}".partition("E")
+    return f"{digits}{'' if '.' in digits else '.0'}E{int(exponent)}" if exponent else digits
+
+
+def _other_scalar(node: Node, wanted: FieldType | None) -> Any:
+    """A word that Spark would refuse, such as `yes` for a boolean, gets kubectl's meaning."""
+    text, quoted = str(node.value), node.style == Style.QUOTED
+    match wanted:
+        case FieldType.FILE_MODE if re.fullmatch("0[oO]?[0-7]+", text):
+            return integer(node, 8)
+        case FieldType.INTEGER | FieldType.FILE_MODE if re.fullmatch("[-+]?[0-9]+", text):
+            return integer(node, 10)
+        case FieldType.INTEGER if not quoted and _NUMBER.fullmatch(text) and abs(float(text)) < 2**63:
+            return int(float(text))
+        case FieldType.INTEGER_OR_TEXT if not _WHOLE.fullmatch(text):
+            return text
+        case FieldType.BOOLEAN if text.lower() in ("true", "false"):
+            return text.lower() == "true"
+        case FieldType.BOOLEAN if not quoted and _WHOLE.fullmatch(text):
+            return integer(node, 10) != 0
+        case FieldType.INTEGER | FieldType.FILE_MODE | FieldType.BOOLEAN if not text:
+            return None
+    return as_kubectl_reads(node)

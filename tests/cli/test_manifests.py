@@ -1,15 +1,16 @@
 """Reading manifests as people save them."""
 
 import json
+import sys
 
 import pytest
 import yaml
 
 from controller.cli.documents import to_yaml
 from controller.cli.errors import CommandError
+from controller.cli.manifest_documents import read_documents
 from controller.cli.manifests import LARGEST_FILE, read_manifests
 from controller.cli.schema import faults
-from controller.cli.yaml_reader import read_documents
 from e2e.sandbox.client import ApiError
 
 TEXT = """\
@@ -88,6 +89,54 @@ def test_json_may_hold_escaped_emoji_and_several_objects(read, indent):
 def test_a_comment_in_json_is_never_taken_for_an_entry(content, line):
     with pytest.raises(CommandError, match=f"job.json:{line}: .*JSON has no comments"):
         read_documents("job.json", content.encode())
+
+
+def test_json_in_utf_16_may_hold_escaped_emoji_too():
+    [document] = read_documents("", json.dumps({"a": "\N{PARTY POPPER}"}).encode("utf-16"))
+    assert document.data == {"a": "\N{PARTY POPPER}"}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{\n\t"a": "1"\n\t"b": "2"\n}', "3: is not valid JSON: Expecting ',' delimiter at column 2"),
+        ('{\n"a": "1",\n"a": "2"}', "3: a is given twice, first on line 2"),
+        ('{\n"a": "\\ud83c"}', "2: a \\u escape gives only half of a character"),
+    ],
+)
+def test_a_fault_in_json_is_named_with_its_line(content, message):
+    with pytest.raises(CommandError) as refusal:
+        read_documents("job.json", content.encode())
+    assert refusal.value.problems == (f"job.json:{message}",)
+
+
+@pytest.mark.parametrize(
+    "content", ['{a: "1"}', '{"a": "1",}', '{"a": "1"} # Why', "b: &x 0\nc: &x '1'\na: *x"]
+)
+def test_yaml_may_look_like_json_and_use_an_anchor_again(content):
+    assert read_documents("", content.encode())[0].data["a"] == "1"
+
+
+def test_the_work_of_placing_errors_grows_with_their_number(read):
+    def lines_run(errors):
+        count, earlier = 0, sys.gettrace()
+
+        def trace(*_):
+            nonlocal count
+            count += 1
+            return trace
+
+        sys.settrace(trace)
+        try:
+            with pytest.raises(CommandError) as refusal:
+                read(TEXT + "".join(f"    spark.n{number}: 1\n" for number in range(errors)))
+        finally:
+            sys.settrace(earlier)
+        assert len(refusal.value.problems) == errors
+        return count
+
+    read(TEXT)  # The schemas are built once.
+    assert lines_run(2000) < 11 * lines_run(200)
 
 
 def test_text_that_only_looks_like_a_comment_stays():

@@ -114,6 +114,7 @@ def test_a_python_file_with_a_local_template_needs_no_name(offline):
         ("submit job.yaml --label=team=a/b", 2, "'--label': 'team=a/b' is not a valid label"),
         ("render missing.yaml", 1, "missing.yaml: No such file"),
         ("list", 1, "there is no kubeconfig"),
+        ("submit job.yaml --timeout=1m", 2, "--timeout needs --wait"),
         (f"submit --dry-run --class=a {JAR}", 1, "give --image"),
         (f"submit --dry-run --master=yarn {JAR}", 1, "the master yarn cannot be used"),
         (f"submit --dry-run --image=i --class=a --executor-memory=much {JAR}", 1, "spark.executor.memory"),

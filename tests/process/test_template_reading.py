@@ -72,6 +72,21 @@ def test_volcanos_pod_group_is_a_template_too():
     assert parse_template(b"kind: PodGroup\nspec: {minMember: 1}")["spec"] == {"minMember": 1}
 
 
+@pytest.mark.parametrize(
+    ("text", "spec"),
+    [
+        ("hostNetwork: yes", {"hostNetwork": True}),
+        ("priority: 0x10", {"priority": 16}),
+        ("containers: [{args: ~}]", {"containers": [{"args": None}]}),
+        ("hostname: a, hostname: b", {"hostname": "b"}),
+        ("hostname: a, <<: {hostname: b, subdomain: 1}", {"hostname": "a", "subdomain": "1"}),
+        ("newField: {a: 1, b: True}", {"newField": {"a": 1, "b": True}}),
+    ],
+)
+def test_what_spark_cannot_read_means_what_it_does_to_kubectl(text, spec):
+    assert parse_template(f"spec: {{{text}}}".encode()) == {"spec": spec}
+
+
 def doubling(form):
     return "a0: &a0 {x: 1}\n" + "".join(
         f"a{n}: &a{n} {form.replace('@', f'*a{n - 1}')}\n" for n in range(1, 60)
@@ -84,13 +99,17 @@ BAD_CONTENT = {
     "aliases": (doubling("[@, @]"), "values"),
     "merges": (doubling("{<<: [@, @]}"), "values"),
     "long aliases": (f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 100}]", "characters"),
+    "long numbers": (f"a: &a {'1' * 100_000}x\nargs: [{'*a,' * 40_000}]", "characters"),
+    "deep aliases": ("a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(200)), "nested"),
+    "no anchor": ("a: *hunter2", "no anchor"),
+    "broken JSON": ('{"a": "hunter2"\n"b": 1}', "at line 2"),
     "endless": ("a: &a [*a]", "nested"),
     "broken": ("a: b\nhunter2: [", "at line 3"),
     "two": ("a: 1\n---\nb: 2", "not one"),
-    "tag": ("a: !!python/name:hunter2 ''", "not one"),
-    "binary": ("a: !!binary aGk=", "JSON"),
-    "empty number": ("a: !!int ''", "JSON"),
-    "huge number": ("a: 1" + ":1" * 200 + ".0", "JSON"),
+    "tag": ("a: !!python/name:hunter2 ''", "tag has no meaning"),
+    "binary": ("a: !!binary aGk=", "tag has no meaning"),
+    "empty number": ("a: !!int ''", "does not fit"),
+    "huge number": ("a: " + "1" * 5000, "64 bits"),
     "text": ("hunter2", "Pod"),
     "other kind": ("kind: Secret", "Pod"),
 }
