@@ -1,23 +1,36 @@
 """Limits on the size and nesting of a spec or a template file, set well above real use."""
 
+import re
+
 from models.base import Object, SpecError
 
-MOST_CHARACTERS = 1 << 20
+# etcd stores at most 1.5 MiB for a resource. This leaves 256 KiB for annotations, and as much for the status.
+MOST_BYTES = 1 << 20
 MOST_VALUES = 50_000
 DEEPEST_NESTING = 32
 MOST_LISTED = 1000  # In one property. An item may become a volume.
 MOST_DEPENDENTS = 200  # Each gets a copy of the driver's labels, and a request of its own.
 
+# The API server stores JSON as Go writes it. These are the bytes that each escape adds to a character.
+_ESCAPE_BYTES = (
+    (re.compile(r'["\\\n\r\t]'), 1),
+    (re.compile("[\u2028\u2029]"), 3),
+    (re.compile(r"[<>&\x00-\x08\x0b\x0c\x0e-\x1f]"), 5),
+)
+_PUNCTUATION_BYTES = 3  # A pair of quotes or brackets, and a separator.
+_LONGEST_NUMBER = 24
+
 
 def check_size(spec: Object, field: str = "spec") -> None:
     """Stops at the first limit, so that the cost is bounded even where YAML aliases repeat a part."""
-    characters = values = 0
+    size = values = 0
     level: list[object] = [spec]
     for _ in range(DEEPEST_NESTING + 1):
         below: list[object] = []
+        texts: list[str] = []
         for value in level:
             if isinstance(value, str):
-                characters += len(value)
+                texts.append(value)
             elif isinstance(value, dict | list):
                 values += len(value)
                 if values > MOST_VALUES:
@@ -25,9 +38,19 @@ def check_size(spec: Object, field: str = "spec") -> None:
                 below += value
                 if isinstance(value, dict):
                     below += value.values()
-        if characters > MOST_CHARACTERS:
-            raise SpecError(field, f"has more than {MOST_CHARACTERS:,} characters")
+            else:
+                size += _LONGEST_NUMBER
+        size += _PUNCTUATION_BYTES * len(level)
+        if sum(map(len, texts)) > MOST_BYTES or (size := size + _stored_bytes("".join(texts))) > MOST_BYTES:
+            raise SpecError(
+                field, f"has more than {MOST_BYTES:,} bytes as JSON, where some characters take several"
+            )
         if not below:
             return
         level = below
     raise SpecError(field, f"is nested more than {DEEPEST_NESTING} levels deep")
+
+
+def _stored_bytes(text: str) -> int:
+    escapes = sum(added * len(pattern.findall(text)) for pattern, added in _ESCAPE_BYTES)
+    return len(text.encode(errors="surrogatepass")) + escapes

@@ -158,13 +158,16 @@ def test_real_use_is_within_the_limits():
 @pytest.mark.parametrize(
     ("spec", "problem"),
     [
-        ({"value": "x" * 2_000_000}, "characters"),
-        ({"x" * 2_000_000: ""}, "characters"),
+        ({"value": "x" * 2_000_000}, "bytes"),
+        ({"x" * 2_000_000: ""}, "bytes"),
+        ({"value": "語" * 350_000}, "bytes"),
+        ({"value": "<" * 175_000}, "bytes"),
+        ({"value": '"' * 525_000}, "bytes"),
         ({"value": [0] * 60_000}, "values"),
         (nested(20, width=10), "values"),
         (nested(32), "levels"),
     ],
-    ids=["value", "key", "list", "aliases", "depth"],
+    ids=["value", "key", "multi-byte", "escaped", "quotes", "list", "aliases", "depth"],
 )
 def test_a_spec_past_a_limit_is_refused(spec, problem):
     with pytest.raises(SpecError, match=problem):
