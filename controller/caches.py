@@ -32,6 +32,9 @@ _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _WORKLOAD_ANNOTATIONS = (
     keys.POD_SETS_HASH,
     keys.ELASTIC_MINIMUM,
+    keys.PODS_READY_EXECUTOR,
+    keys.PODS_CHANGED,
+    keys.OVERSIZED_LEAD,
     keys.EXTRA_FOR_POD,
     keys.ADMISSION_GATED_BY,
 )
@@ -58,6 +61,7 @@ class Caches:
     def __init__(self, listener: Listener, settings: Settings) -> None:
         self._listener, self._queueing = listener, settings.kueue_enabled
         self.feeds: list[Feed] = []
+        self._changing_namespaces: set[str] = set()  # Where admission has been seen to change pods' requests.
         self.resources: dict[Kind, Store[Resource]] = {}
         self.pods: dict[Kind, Store[Pod]] = {}
         self.workloads: dict[Kind, Store[Workload]] = {}
@@ -108,6 +112,7 @@ class Caches:
             rejection=rejection,
             backlog=backlog,
             memo=memo,
+            pods_get_changed=key.namespace in self._changing_namespaces,
         )
 
     def version_of(self, owner_kind: Kind, ref: Ref) -> str | None:
@@ -138,7 +143,7 @@ class Caches:
             kinds.WORKLOAD,
             partial(_workload, label),
             lambda workload: (workload.metadata.namespace, workload.metadata.labels[label]),
-            _latest(lambda workload, _: listener.workload_changed(kind, workload)),
+            _latest(lambda workload, _: self._workload_changed(kind, workload)),
         )
         # Pods do not inherit their resource's labels, so the user's selector applies to resources alone.
         self.feeds += [
@@ -146,6 +151,11 @@ class Caches:
             Feed(self.pods[kind], label, required=True),
             Feed(self.workloads[kind], label, required=False),
         ]
+
+    def _workload_changed(self, kind: Kind, workload: Workload) -> None:
+        if keys.PODS_CHANGED in workload.metadata.annotations:
+            self._changing_namespaces.add(workload.metadata.namespace)
+        self._listener.workload_changed(kind, workload)
 
     def _watch_parts(self, kind: Kind) -> Store[Part]:
         store: Store[Part] = Store(

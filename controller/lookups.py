@@ -3,14 +3,16 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
+import orjson
 import structlog
 
-from controller.plan import Lookup, NodeLabels
+from controller.kueue.request import scheduling_template
+from controller.plan import Lookup, NodeLabels, TrialPod
 from controller.runtime.api import Api, ApiError, path
 from controller.runtime.writer import Unavailable
 from controller.snapshot import Key, Notice
 from models.base import Object, SpecError
-from models.kinds import NODE
+from models.kinds import NODE, POD
 from models.settings import Settings
 
 Answer = Object | SpecError | Notice
@@ -36,6 +38,10 @@ class Lookups:
             self._running[lookup] = (asyncio.create_task(self._run(lookup, again)), set())
         self._running[lookup][1].add(key)
 
+    def cancel(self) -> None:
+        for task, _ in self._running.values():
+            task.cancel()
+
     async def _run(self, lookup: Lookup, again: bool) -> None:
         await asyncio.sleep(_RETRY_SECONDS if again else 0)
         answer: Answer
@@ -55,4 +61,18 @@ class Lookups:
         if isinstance(lookup, NodeLabels):
             node = await self._api.request("GET", path(NODE, "", lookup.node))
             return dict(node["metadata"].get("labels", {}))
+        if isinstance(lookup, TrialPod):
+            return await self._try_pod(lookup)
         return await self._read_template(lookup.location, self._settings())
+
+    async def _try_pod(self, trial: TrialPod) -> Object:
+        try:
+            pod = await self._api.request(
+                "POST",
+                path(POD, trial.namespace),
+                params={"dryRun": "All"},
+                body=orjson.loads(trial.manifest),
+            )
+        except ApiError:  # The job then queues as it was built, and its real pods are still measured.
+            return {}
+        return dict(scheduling_template(pod)["spec"])

@@ -4,6 +4,7 @@ A plan stops at its first failure and the process may die between any two steps,
 plan must be safe. After a plan with steps, the resource is decided afresh.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, TypeAlias
@@ -12,6 +13,7 @@ from models.base import Object
 from models.kinds import Kind
 
 LONGEST_MESSAGE = 1024  # Of an event, and so of a status.
+TOO_LARGE = 413
 
 
 class Ref(NamedTuple):
@@ -31,10 +33,21 @@ def ref_of(kind: Kind, metadata: Object) -> Ref:
 
 
 @dataclass(frozen=True, slots=True)
+class Reuse:
+    """Lets a Create succeed on someone else's object that has the same content. It is left as it is."""
+
+    # An owned object with these labels is left over from an earlier run, and is about to be collected.
+    unless_labelled: Mapping[str, str]
+
+
+@dataclass(frozen=True, slots=True)
 class Create:
-    """If the name is taken, that is success only when the object there has the body's first owner."""
+    """If the name is taken, that is success when the object there has the body's first owner."""
 
     body: Object
+    reuse: Reuse | None = None
+    # An annotation. If our own earlier object has another value, that is a conflict instead of success.
+    stamp: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +117,10 @@ class Rejection:
     def passing(self) -> bool:
         return self.code >= 500
 
+    @property
+    def too_large(self) -> bool:
+        return self.code == TOO_LARGE
+
 
 @dataclass(frozen=True, slots=True)
 class Event:
@@ -122,8 +139,16 @@ class NodeLabels:
     node: str
 
 
+@dataclass(frozen=True, slots=True)
+class TrialPod:
+    """Creates a pod as a dry run. The answer is its spec after admission, or empty if it was refused."""
+
+    namespace: str
+    manifest: bytes  # JSON, so that the lookup can be a dictionary's key.
+
+
 # A slow or rare read. It runs beside the workers, and its answer is in the next snapshot.
-Lookup: TypeAlias = TemplateFile | NodeLabels
+Lookup: TypeAlias = TemplateFile | NodeLabels | TrialPod
 
 
 @dataclass(frozen=True, slots=True)

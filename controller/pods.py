@@ -4,6 +4,9 @@ import sys
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from heapq import nlargest
+from itertools import chain
+
+import orjson
 
 from controller.plan import LONGEST_MESSAGE, Ref, ref_of
 from models import keys
@@ -13,9 +16,10 @@ from models.kinds import POD
 
 _ORDINARY_WAITS = {"ContainerCreating", "PodInitializing"}
 _LONGEST_GRACE_SECONDS = 10**8
-# What a gated pod's own Workload and the patch that lifts its gate are made from.
+_NO_DEVICES: frozenset[str] = frozenset()
 _MOST_CONTAINERS_STORED = 5
 _MOST_CONDITIONS_STORED = 10
+# What a gated pod's own Workload and the patch that lifts its gate are made from.
 SCHEDULING_FIELDS = (
     "affinity",
     "nodeSelector",
@@ -77,10 +81,16 @@ class Pod:
     phase: str
     ready: bool
     exited_cleanly: bool  # The kubelet reports this a moment before the phase.
+    has_running_container: bool
+    # An executor's Spark container has exited, and a sidecar keeps the pod alive. The exit is in `trouble`.
+    outlives_spark: bool
     node: str | None
     gates: tuple[str, ...]
     workload: str | None
     footprint: Footprint
+    overhead: Footprint  # What its RuntimeClass costs on top.
+    added_devices: frozenset[str]  # Extended resources that admission added, not the pod's creator.
+    applied_hash: str | None
     trouble: Trouble | None
     counted_by_kueue: bool
     deletion_deadline: datetime | None
@@ -88,6 +98,7 @@ class Pod:
     # Removing a pod at once takes the API server two writes, and a cut request stops between them.
     half_deleted: bool
     gated_manifest: Object | None  # Only while it carries our gate.
+    sizing: Object | None  # The scheduling fields of a queued master, or of a driver that has not started.
     driver: Driver | None
 
     @property
@@ -98,6 +109,11 @@ class Pod:
     @property
     def deleting(self) -> bool:
         return self.deletion_deadline is not None
+
+    @property
+    def ended_by_kubelet(self) -> bool:
+        """Whether the kubelet stopped this driver for a reason of its own, such as a shutdown."""
+        return not self.live and self.driver is not None and "reason" in self.driver.status
 
 
 def parse_pod(raw: Object, label: str) -> Pod | None:
@@ -111,6 +127,10 @@ def parse_pod(raw: Object, label: str) -> Pod | None:
     deadline, grace = _deletion(metadata)
     phase, role = sys.intern(status.get("phase", "Pending")), sys.intern(labels.get(keys.ROLE, ""))
     ready = phase == "Running" and conditions.get("Ready", {}).get("status") == "True"
+    containers, requested = status.get("containerStatuses", ()), footprint(spec)
+    running = ready or any("running" in each.get("state", ()) for each in containers)
+    spark_exit = _spark_exit(spec, containers) if role == "executor" and running and not ready else None
+    annotations = metadata.get("annotations", {})
     return Pod(
         ref=ref_of(POD, metadata),
         job=labels[label],
@@ -121,17 +141,23 @@ def parse_pod(raw: Object, label: str) -> Pod | None:
         created=metadata["creationTimestamp"],
         phase=phase,
         ready=ready,
-        exited_cleanly=not ready and any(map(_exited_cleanly, status.get("containerStatuses", ()))),
+        exited_cleanly=not ready and any(map(_exited_cleanly, containers)),
+        has_running_container=running,
+        outlives_spark=spark_exit is not None,
         node=spec.get("nodeName"),
         gates=gates,
-        workload=metadata.get("annotations", {}).get(keys.WORKLOAD),
-        footprint=footprint(spec),
+        workload=annotations.get(keys.WORKLOAD),
+        footprint=requested,
+        overhead=footprint({"resources": {"requests": spec["overhead"]}}) if "overhead" in spec else (),
+        added_devices=_added_devices(metadata, requested),
+        applied_hash=annotations.get(keys.APPLIED_HASH),
         trouble=None if ready else _trouble(status, conditions.get("PodScheduled", {})),
         counted_by_kueue=labels.get(keys.MANAGED) == "true",
         deletion_deadline=deadline,
         deletion_grace=grace,
         half_deleted=deadline is not None and not grace and not metadata.get("finalizers"),
         gated_manifest=_gated_manifest(metadata, spec) if keys.QUOTA_GATE in gates else None,
+        sizing=_scheduling_spec(spec) if _may_be_resized(role, phase, annotations) else None,
         driver=_driver(metadata, spec, status) if role == "driver" else None,
     )
 
@@ -149,6 +175,31 @@ def _exited_cleanly(container: Object) -> bool:
     return bool(container.get("state", {}).get("terminated", {}).get("exitCode") == 0)
 
 
+def _spark_exit(spec: Object, containers: list[Object]) -> Object | None:
+    """Returns how an executor's Spark container ended, if it has."""
+    spark = _spark_container(spec, "SPARK_EXECUTOR_ID")
+    return next(
+        (each.get("state", {}).get("terminated") for each in containers if each["name"] == spark), None
+    )
+
+
+def _spark_container(spec: Object, variable: str) -> str:
+    """Finds Spark's container by a variable that Spark sets, else by its usual name, else as the last one."""
+    last_first = spec["containers"][::-1]
+    marked = (each for each in last_first if any(env["name"] == variable for env in each.get("env", ())))
+    named = (each for each in last_first if each["name"].startswith("spark-kubernetes-"))
+    return str(next(chain(marked, named, last_first))["name"])
+
+
+def _added_devices(metadata: Object, requested: Footprint) -> frozenset[str]:
+    """`managedFields` lists what clients wrote, and leaves out what admission then added."""
+    devices = [resource for _, resource, _ in requested if "/" in resource]
+    if not devices or "managedFields" not in metadata:
+        return _NO_DEVICES
+    written = orjson.dumps(metadata["managedFields"]).decode()
+    return frozenset(each for each in devices if f'"f:{each}"' not in written)
+
+
 def _trouble(status: Object, scheduled: Object) -> Trouble | None:
     if scheduled.get("reason") == "Unschedulable":
         return Trouble("Unschedulable", _cut(scheduled.get("message", "")))
@@ -164,7 +215,16 @@ def _trouble(status: Object, scheduled: Object) -> Trouble | None:
     return Trouble(status["reason"], _cut(status.get("message", ""))) if status.get("reason") else None
 
 
+def _may_be_resized(role: str, phase: str, annotations: Object) -> bool:
+    return keys.WORKLOAD in annotations and (role == "master" or (role == "driver" and phase == "Pending"))
+
+
 def _gated_manifest(metadata: Object, spec: Object) -> Object:
+    kept = {key: metadata.get(key, {}) for key in ("labels", "annotations")}
+    return {"metadata": kept, "spec": _scheduling_spec(spec)}
+
+
+def _scheduling_spec(spec: Object) -> Object:
     kept = {key: spec[key] for key in (*SCHEDULING_FIELDS, "schedulingGates") if key in spec}
     for group in ("initContainers", "containers"):
         if group in spec:
@@ -172,22 +232,12 @@ def _gated_manifest(metadata: Object, spec: Object) -> Object:
                 {key: each[key] for key in ("name", "image", "resources", "restartPolicy") if key in each}
                 for each in spec[group]
             ]
-    return {"metadata": {key: metadata.get(key, {}) for key in ("labels", "annotations")}, "spec": kept}
+    return kept
 
 
 def _driver(metadata: Object, spec: Object, status: Object) -> Driver:
-    # The builder puts Spark's container last, but a webhook may add a sidecar after it.
-    last_first = spec["containers"][::-1]
-    spark = next(
-        (
-            each
-            for each in last_first
-            if any(env["name"] == "SPARK_DRIVER_BIND_ADDRESS" for env in each.get("env", ()))
-        ),
-        last_first[0],
-    )
     return Driver(
-        container=spark["name"],
+        container=_spark_container(spec, "SPARK_DRIVER_BIND_ADDRESS"),
         stopped_at=_stopped_at(metadata) if spec.get("activeDeadlineSeconds") == 1 else None,
         sidecars=frozenset(
             each["name"] for each in spec.get("initContainers", ()) if each.get("restartPolicy") == "Always"

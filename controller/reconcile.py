@@ -62,6 +62,10 @@ class Reconciler:
             for resource in store.values():
                 self._wakeups.wake(key_of(resource), Priority.IDLE)
 
+    def stop(self) -> None:
+        """Cancels the reads that run beside the workers."""
+        self._lookups.cancel()
+
     async def reconcile(self, key: Key) -> str:
         """Returns the outcome in one word, and has arranged the next visit if one is needed."""
         self._wakeups.in_progress[key] = False
@@ -164,12 +168,16 @@ class Reconciler:
 
     async def _report(self, key: Key, rejection: Rejection) -> None:
         snapshot, plan = self._decide(key, Memo(), rejection)
-        told = [event.message for event in plan.events]  # Redacted, unlike the server's own words.
+        # What the plan says is redacted, unlike the server's own words.
+        statuses = (step.body["status"] for step in plan.steps if isinstance(step, Replace) and step.status)
+        told = [each.get("message") for each in statuses] or [event.message for event in plan.events]
         _log.warning(
             "A write was refused",
             code=rejection.code,
             detail=told or describe(replace(rejection, message="")),
         )
+        if plan.wake_at:
+            self._wakeups.wake_later(key, Priority.RUN, (plan.wake_at - self._now()).total_seconds())
         try:
             await self._carry_out(snapshot, plan)
         except (Conflict, Rejected, Unavailable):

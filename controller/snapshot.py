@@ -121,6 +121,7 @@ class Snapshot:
     rejection: Rejection | None = None  # What ended the previous plan.
     backlog: int = 0  # The keys that wait for a worker or have one.
     memo: Memo = field(default_factory=Memo)
+    pods_get_changed: bool = False  # Admission has been seen to change pods' requests in this namespace.
 
 
 def owner_reference(owner: Ref) -> Object:
@@ -137,3 +138,10 @@ def owner_reference(owner: Ref) -> Object:
 
 def owned_by(owner: Ref, manifest: Object) -> Object:
     return manifest | {"metadata": manifest["metadata"] | {"ownerReferences": [owner_reference(owner)]}}
+
+
+def annotated(manifest: Object, annotations: Mapping[str, str]) -> Object:
+    metadata = manifest["metadata"]
+    return manifest | {
+        "metadata": metadata | {"annotations": {**metadata.get("annotations", {}), **annotations}}
+    }

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from controller.caches import Caches
-from controller.kinds.application.outcome import outcome_of
+from controller.kinds.application.outcome import outcome_of, phase_expected_by
 from controller.kinds.job import name_label_key
 from controller.pods import Pod
 from controller.runtime.queue import Priority, WorkQueue
@@ -125,7 +125,13 @@ class Wakeups:
                 memory.driver_ending,
                 owner.raw["status"].get("driver", {}).get("uid", driver.ref.uid),
             )
-            if current == driver.ref.uid and (noted is None or noted.ref.uid != current):
+            # The first sign of the end counts, except that the kubelet may still add why it ended the pod.
+            replaces = (
+                noted is None
+                or noted.ref.uid != current
+                or (phase_expected_by(noted) and (driver.ended_by_kubelet or not driver.deleting))
+            )
+            if current == driver.ref.uid and replaces:
                 self.memories[key] = replace(memory, driver_ending=driver)
         return True
 

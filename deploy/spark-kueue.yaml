@@ -145,7 +145,7 @@ spec:
                   properties:
                     name:
                       type: string
-                      description: The ConfigMap's name. It must not be in use.
+                      description: The ConfigMap's name. One that exists with the same entries is used as it is.
                     labels:
                       type: object
                       description: The ConfigMap's labels.
@@ -276,7 +276,7 @@ spec:
                         - OnInfrastructureFailure
                       maxRestartAttempts:
                         type: integer
-                        description: 'The most restarts, whatever their cause. Default: 3.'
+                        description: 'The most restarts, whatever their cause. Negative is no limit. Default: 3.'
                       restartBackoffMillis:
                         type: integer
                         description: 'The wait before a restart. Default: 30000.'
@@ -286,13 +286,13 @@ spec:
                         default: -1
                       maxRestartOnFailure:
                         type: integer
-                        description: The most restarts after consecutive failures.
+                        description: The most restarts after consecutive failures. Negative is no limit.
                       restartBackoffMillisForFailure:
                         type: integer
                         description: The wait before a restart after a failure.
                       maxRestartOnSchedulingFailure:
                         type: integer
-                        description: The most restarts after consecutive scheduling failures.
+                        description: The most restarts after consecutive scheduling failures. Negative is no limit.
                       restartBackoffMillisForSchedulingFailure:
                         type: integer
                         description: The wait before a restart after a scheduling failure.
@@ -407,6 +407,24 @@ spec:
               ungatedTime:
                 type: string
                 description: When its pods were last held back, as by a gate. Start timeouts count from here.
+              refusedSince:
+                type: string
+                description: Since when its pods or other objects could not be created. The start timeout also counts
+                  from here.
+              lastExecutorFailure:
+                type: object
+                description: The last executor of this attempt whose pod was removed because Spark died and a sidecar
+                  lived on.
+                properties:
+                  pod:
+                    type: string
+                    description: The pod's name.
+                  reason:
+                    type: string
+                    description: The cause in one word, such as OOMKilled.
+                  message:
+                    type: string
+                    description: The container and its exit code.
               driver:
                 type: object
                 description: This attempt's driver pod. Applications only.
@@ -417,6 +435,15 @@ spec:
                   uid:
                     type: string
                     description: The pod's UID.
+                  specHash:
+                    type: string
+                    description: A hash of the spec that the pod was built from. Another hash means that an edit
+                      waits.
+                  applicationTolerations:
+                    type: object
+                    description: The attempt's policies that differ from the defaults. They hold while an edit is
+                      refused.
+                    x-kubernetes-preserve-unknown-fields: true
               appliedGeneration:
                 type: integer
                 description: The generation that the StatefulSets were built from. Clusters only.
@@ -784,7 +811,7 @@ spec:
                   properties:
                     name:
                       type: string
-                      description: The ConfigMap's name. It must not be in use.
+                      description: The ConfigMap's name. One that exists with the same entries is used as it is.
                     labels:
                       type: object
                       description: The ConfigMap's labels.
@@ -915,7 +942,7 @@ spec:
                         - OnInfrastructureFailure
                       maxRestartAttempts:
                         type: integer
-                        description: 'The most restarts, whatever their cause. Default: 3.'
+                        description: 'The most restarts, whatever their cause. Negative is no limit. Default: 3.'
                       restartBackoffMillis:
                         type: integer
                         description: 'The wait before a restart. Default: 30000.'
@@ -925,13 +952,13 @@ spec:
                         default: -1
                       maxRestartOnFailure:
                         type: integer
-                        description: The most restarts after consecutive failures.
+                        description: The most restarts after consecutive failures. Negative is no limit.
                       restartBackoffMillisForFailure:
                         type: integer
                         description: The wait before a restart after a failure.
                       maxRestartOnSchedulingFailure:
                         type: integer
-                        description: The most restarts after consecutive scheduling failures.
+                        description: The most restarts after consecutive scheduling failures. Negative is no limit.
                       restartBackoffMillisForSchedulingFailure:
                         type: integer
                         description: The wait before a restart after a scheduling failure.
@@ -1046,6 +1073,24 @@ spec:
               ungatedTime:
                 type: string
                 description: When its pods were last held back, as by a gate. Start timeouts count from here.
+              refusedSince:
+                type: string
+                description: Since when its pods or other objects could not be created. The start timeout also counts
+                  from here.
+              lastExecutorFailure:
+                type: object
+                description: The last executor of this attempt whose pod was removed because Spark died and a sidecar
+                  lived on.
+                properties:
+                  pod:
+                    type: string
+                    description: The pod's name.
+                  reason:
+                    type: string
+                    description: The cause in one word, such as OOMKilled.
+                  message:
+                    type: string
+                    description: The container and its exit code.
               driver:
                 type: object
                 description: This attempt's driver pod. Applications only.
@@ -1056,6 +1101,15 @@ spec:
                   uid:
                     type: string
                     description: The pod's UID.
+                  specHash:
+                    type: string
+                    description: A hash of the spec that the pod was built from. Another hash means that an edit
+                      waits.
+                  applicationTolerations:
+                    type: object
+                    description: The attempt's policies that differ from the defaults. They hold while an edit is
+                      refused.
+                    x-kubernetes-preserve-unknown-fields: true
               appliedGeneration:
                 type: integer
                 description: The generation that the StatefulSets were built from. Clusters only.
@@ -1526,6 +1580,24 @@ spec:
               ungatedTime:
                 type: string
                 description: When its pods were last held back, as by a gate. Start timeouts count from here.
+              refusedSince:
+                type: string
+                description: Since when its pods or other objects could not be created. The start timeout also counts
+                  from here.
+              lastExecutorFailure:
+                type: object
+                description: The last executor of this attempt whose pod was removed because Spark died and a sidecar
+                  lived on.
+                properties:
+                  pod:
+                    type: string
+                    description: The pod's name.
+                  reason:
+                    type: string
+                    description: The cause in one word, such as OOMKilled.
+                  message:
+                    type: string
+                    description: The container and its exit code.
               driver:
                 type: object
                 description: This attempt's driver pod. Applications only.
@@ -1536,6 +1608,15 @@ spec:
                   uid:
                     type: string
                     description: The pod's UID.
+                  specHash:
+                    type: string
+                    description: A hash of the spec that the pod was built from. Another hash means that an edit
+                      waits.
+                  applicationTolerations:
+                    type: object
+                    description: The attempt's policies that differ from the defaults. They hold while an edit is
+                      refused.
+                    x-kubernetes-preserve-unknown-fields: true
               appliedGeneration:
                 type: integer
                 description: The generation that the StatefulSets were built from. Clusters only.
@@ -1992,6 +2073,24 @@ spec:
               ungatedTime:
                 type: string
                 description: When its pods were last held back, as by a gate. Start timeouts count from here.
+              refusedSince:
+                type: string
+                description: Since when its pods or other objects could not be created. The start timeout also counts
+                  from here.
+              lastExecutorFailure:
+                type: object
+                description: The last executor of this attempt whose pod was removed because Spark died and a sidecar
+                  lived on.
+                properties:
+                  pod:
+                    type: string
+                    description: The pod's name.
+                  reason:
+                    type: string
+                    description: The cause in one word, such as OOMKilled.
+                  message:
+                    type: string
+                    description: The container and its exit code.
               driver:
                 type: object
                 description: This attempt's driver pod. Applications only.
@@ -2002,6 +2101,15 @@ spec:
                   uid:
                     type: string
                     description: The pod's UID.
+                  specHash:
+                    type: string
+                    description: A hash of the spec that the pod was built from. Another hash means that an edit
+                      waits.
+                  applicationTolerations:
+                    type: object
+                    description: The attempt's policies that differ from the defaults. They hold while an edit is
+                      refused.
+                    x-kubernetes-preserve-unknown-fields: true
               appliedGeneration:
                 type: integer
                 description: The generation that the StatefulSets were built from. Clusters only.

@@ -13,7 +13,7 @@ class PodRoleSpec(Model):
 
 class ConfigMapSpec(Model):
     name: str
-    """The ConfigMap's name. It must not be in use."""
+    """The ConfigMap's name. One that exists with the same entries is used as it is."""
     labels: dict[str, str] = {}
     """The ConfigMap's labels."""
     annotations: dict[str, str] = {}
@@ -54,17 +54,17 @@ class RestartConfig(Model):
     restart_policy: Literal["Always", "Never", "OnFailure", "OnInfrastructureFailure"] = "Never"
     """Which ends start a new attempt. Evictions and resuming always do, and are not counted."""
     max_restart_attempts: int = 3
-    """The most restarts, whatever their cause."""
+    """The most restarts, whatever their cause. Negative is no limit."""
     restart_backoff_millis: int = 30_000
     """The wait before a restart."""
     restart_counter_reset_millis: int = -1
     """An attempt that lasts this long resets the counters. Negative is off."""
     max_restart_on_failure: int | None = None
-    """The most restarts after consecutive failures."""
+    """The most restarts after consecutive failures. Negative is no limit."""
     restart_backoff_millis_for_failure: int | None = None
     """The wait before a restart after a failure."""
     max_restart_on_scheduling_failure: int | None = None
-    """The most restarts after consecutive scheduling failures."""
+    """The most restarts after consecutive scheduling failures. Negative is no limit."""
     restart_backoff_millis_for_scheduling_failure: int | None = None
     """The wait before a restart after a scheduling failure."""
 

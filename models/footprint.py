@@ -14,6 +14,7 @@ Footprint: TypeAlias = tuple[tuple[str, str, str], ...]  # holder, resource, qua
 
 # A holder is the pod, a container's name, or an init container's name behind its prefix.
 _POD, _INIT, _SIDECAR = "", "init:", "sidecar:"
+_RUNTIME, _CLAIM = "runtime ", "claim "
 _LONGEST_SHARED = 1000  # Characters. What is shared outlives its pods.
 
 
@@ -35,10 +36,10 @@ def footprint(pod_spec: Object) -> Footprint:
 def _charged_by_name(pod_spec: Object) -> Iterator[str]:
     """Kueue looks up what these cost: a runtime's overhead, and a claim's devices."""
     if runtime := pod_spec.get("runtimeClassName"):
-        yield f"runtime {runtime}"
+        yield f"{_RUNTIME}{runtime}"
     for claim in pod_spec.get("resourceClaims", ()):
         source = claim.get("resourceClaimTemplateName") or claim.get("resourceClaimName")
-        yield f"claim/{claim.get('name')}/{source}"  # With a slash, like any other device.
+        yield f"{_CLAIM}{claim.get('name')}/{source}"
 
 
 def requests(resources: Object) -> Object:
@@ -51,33 +52,39 @@ def _shared(value: Footprint) -> Footprint:
     return value
 
 
-def fits(asked: Footprint, slot: Footprint, *, as_created: bool = False) -> bool:
-    """Whether a slot that Kueue admitted covers what is asked.
-
-    A pod `as_created` may carry what the cluster itself adds: LimitRange defaults, which Kueue counts on
-    its own, and injected sidecars, which it counts for no job. Devices never come that way.
-    """
+def fits(asked: Footprint, slot: Footprint) -> bool:
+    """Whether each container of a pod template asks for no more than in the template that was admitted."""
     granted = {(container, resource): amount for container, resource, amount in slot}
     for container, resource, amount in asked:
-        if (container, resource) in granted:
-            if (quantity(amount) or 0) > (quantity(granted[container, resource]) or 0):
-                return False
-        elif not as_created or "/" in resource:
+        if (container, resource) not in granted or thousandths(amount) > thousandths(
+            granted[container, resource]
+        ):
             return False
-    return as_created or _charged(asked) <= _charged(slot)
+    return charged(asked) <= charged(slot)
 
 
-def _charged(entries: Footprint) -> Counter[str]:
-    """In thousandths. An init container runs alone, but for the sidecars that were started before it."""
+def thousandths(amount: str) -> int:
+    return ceil((quantity(amount) or 0) * 1000)
+
+
+def is_resource(name: str) -> bool:
+    """False for the entries that stand for a runtime class or a device claim."""
+    return not name.startswith((_RUNTIME, _CLAIM))
+
+
+def charged(entries: Footprint) -> Counter[str]:
+    """Returns the pod's total of each resource, in thousandths.
+
+    An init container runs alone, but for the sidecars that were started before it.
+    """
     lasting: Counter[str] = Counter()
     peak: Counter[str] = Counter()
     whole_pod: dict[str, int] = {}
     for holder, resource, amount in entries:
-        thousandths = ceil((quantity(amount) or 0) * 1000)
         if holder == _POD:
-            whole_pod[resource] = thousandths
+            whole_pod[resource] = thousandths(amount)
         elif holder.startswith(_INIT):
-            peak[resource] = max(peak[resource], lasting[resource] + thousandths)
+            peak[resource] = max(peak[resource], lasting[resource] + thousandths(amount))
         else:
-            lasting[resource] += thousandths
+            lasting[resource] += thousandths(amount)
     return Counter({**(lasting | peak), **whole_pod})

@@ -65,6 +65,7 @@ class Assignment(Model):
     name: str
     count: int | None = None
     flavors: dict[str, str] = {}
+    resource_usage: dict[str, str | int] = {}
     topology_assignment: Object | None = None
 
 
@@ -122,14 +123,20 @@ class Workload(Model):
 
     @property
     def extra_for(self) -> str | None:
-        """The UID of the one pod that this Workload is an extra for."""
+        """The UID of the one pod that this Workload is an extra for. A surplus adds a slash and a hash."""
         return self.metadata.annotations.get(keys.EXTRA_FOR_POD)
+
+    @property
+    def is_surplus(self) -> bool:
+        """Whether it is an extra for only the part of a pod that exceeds the pod's slot."""
+        return "/" in (self.extra_for or "")
 
     @property
     def elastic_minimum(self) -> int | None:
         """Set on the base of a job whose size varies: how many pods make it ready."""
-        text = self.metadata.annotations.get(keys.ELASTIC_MINIMUM, "")
-        return int(text) if text.isdecimal() else None
+        annotations = self.metadata.annotations
+        text = annotations.get(keys.ELASTIC_MINIMUM) or annotations.get(keys.PODS_READY_EXECUTOR, "")
+        return int(text) if text.isdecimal() and len(text) <= 10 else None
 
     @property
     def reserved(self) -> bool:
@@ -163,13 +170,18 @@ class Workload(Model):
         assignment = self.assignment(name)
         return bool(assignment and assignment.topology_assignment)
 
-    def granted(self, name: str) -> int:
-        """How many pods of the set have quota. Kueue takes reclaimed pods off the count that was asked."""
+    def admitted_count(self, name: str) -> int:
+        """How many pods of the set Kueue admitted, including those whose quota was given back since."""
         pod_set, assignment = self.pod_set(name), self.assignment(name)
         if pod_set is None or assignment is None:
             return 0
-        kept = pod_set.count - sum(each.count for each in self.status.reclaimable_pods if each.name == name)
-        return kept if assignment.count is None else min(kept, assignment.count)
+        return pod_set.count if assignment.count is None else min(pod_set.count, assignment.count)
+
+    def granted(self, name: str) -> int:
+        """How many pods of the set have quota. Kueue takes reclaimed pods off the count that was asked."""
+        pod_set = self.pod_set(name)
+        reclaimed = sum(each.count for each in self.status.reclaimable_pods if each.name == name)
+        return min(pod_set.count - reclaimed, self.admitted_count(name)) if pod_set else 0
 
 
 class ResourceFlavor(Model):
@@ -186,7 +198,12 @@ class CheckRule(Model):
     name: str
 
 
+class ResourceGroup(Model):
+    covered_resources: tuple[str, ...] = ()
+
+
 class ClusterQueue(Model):
+    resource_groups: tuple[ResourceGroup, ...] = ()
     queueing_strategy: str = "BestEffortFIFO"
     checks: Annotated[
         tuple[CheckRule, ...], Field(validation_alias=AliasPath("admissionChecksStrategy", "admissionChecks"))

@@ -46,6 +46,20 @@ FINAL = frozenset({Summary.RESOURCE_RELEASED, Summary.TERMINATED_WITHOUT_RELEASE
 
 
 INVALID_SPEC = "InvalidSpec"  # The reason of a failure that no restart can mend.
+OUTCOME_UNKNOWN = "OutcomeUnknown"  # The job may have succeeded, so this is not retried as a failure.
+EDIT_REFUSED = "EditRefused"
+
+
+class Disruption(StrEnum):
+    """The reasons of `DriverEvicted` that count as infrastructure failures."""
+
+    DRAINED = "Drained"
+    PREEMPTED_BY_SCHEDULER = "PreemptedByScheduler"
+    NODE_TAINTED = "NodeTainted"
+    NODE_SHUTDOWN = "NodeShutdown"
+    NODE_LOST = "NodeLost"
+    NODE_PRESSURE = "NodePressure"
+    OTHER = "Disrupted"
 
 
 class Phase(StrEnum):
@@ -123,6 +137,19 @@ class DriverRecord(Model):
     """The pod's name."""
     uid: str
     """The pod's UID."""
+    spec_hash: str | None = None
+    """A hash of the spec that the pod was built from. Another hash means that an edit waits."""
+    application_tolerations: Object | None = None
+    """The attempt's policies that differ from the defaults. They hold while an edit is refused."""
+
+
+class ExecutorFailure(Model):
+    pod: str
+    """The pod's name."""
+    reason: str
+    """The cause in one word, such as OOMKilled."""
+    message: str
+    """The container and its exit code."""
 
 
 class PodCounts(Model):
@@ -155,6 +182,10 @@ class Status(Model):
     """The gates that its pods wait for."""
     ungated_time: datetime | None = None
     """When its pods were last held back, as by a gate. Start timeouts count from here."""
+    refused_since: datetime | None = None
+    """Since when its pods or other objects could not be created. The start timeout also counts from here."""
+    last_executor_failure: ExecutorFailure | None = None
+    """The last executor of this attempt whose pod was removed because Spark died and a sidecar lived on."""
     driver: DriverRecord | None = None
     """This attempt's driver pod. Applications only."""
     applied_generation: int | None = None

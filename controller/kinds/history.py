@@ -34,7 +34,7 @@ def enter(
     )
     history = status.state_transition_history
     history = _bounded({**history, str(last_key(history) + 1): state})
-    return status.but(current_state=state, state_transition_history=history)
+    return status.but(current_state=state, state_transition_history=history, refused_since=None)
 
 
 def begin_attempt(
@@ -42,7 +42,8 @@ def begin_attempt(
 ) -> Status:
     """Without `info`, as for a cluster, the attempt summaries stay as they are."""
     trim, earlier = job.snapshot.settings.trim_history, status.state_transition_history
-    status = enter(job, status, summary, message).but(driver=None, queue=None, ungated_time=None)
+    status = enter(job, status, summary, message)
+    status = status.but(driver=None, queue=None, ungated_time=None, last_executor_failure=None)
     if trim:
         key = str(last_key(status.state_transition_history))
         status = status.but(state_transition_history={key: status.current_state})

@@ -149,6 +149,7 @@ def _essence(status: Status) -> object:
         status.applied_generation,
         status.queue,
         status.driver,
+        status.last_executor_failure,
         [(each.type, each.status) for each in status.conditions],
     )
 
@@ -157,10 +158,14 @@ def _news(stored: Status, status: Status) -> Iterator[Event]:
     entered: list[State] = states(
         status.state_transition_history, after=last_key(stored.state_transition_history)
     )
-    for state in entered:
+    for previous, state in zip([stored.current_state, *entered], entered, strict=False):
         summary = state.current_state_summary
-        if summary != Summary.SUBMITTED or stored.current_state:
-            yield Event(summary.value, state.message or summary.value, summary in _WARNING_STATES)
+        message = state.message or summary.value
+        # A refusal's details stay in its own event, so that excluding that reason keeps them out of events.
+        if previous and previous.current_state_summary == Summary.SCHEDULING_FAILURE and summary not in FINAL:
+            message = f"{summary} follows {Summary.SCHEDULING_FAILURE}. The status has the cause."
+        if summary != Summary.SUBMITTED or previous:
+            yield Event(summary.value, message, summary in _WARNING_STATES)
     gates = status.scheduling_gates or []
     if not set(gates) <= set(stored.scheduling_gates or ()):
         yield Event("SchedulingGated", gates_message(gates))

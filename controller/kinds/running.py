@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from controller.kinds.job import Job
 from controller.kinds.publish import gates_message
+from controller.kinds.readiness import Leniency, is_ready
 from controller.kueue import writes
 from controller.kueue.allocation import Allocation, allocate, lift_gates
 from controller.kueue.priority import follow_priority_label
@@ -14,12 +15,9 @@ from controller.plan import Lookup, Step, Together, earliest
 from controller.pods import Pod
 from controller.snapshot import Notice
 from models import keys
-from models.kueue import Workload
 from models.spec import SparkSpec
 from models.status import PodCounts, Status
 
-# Spark replaces a lost executor within about a second.
-_REPLACEMENT_TIME = timedelta(seconds=5)
 _COUNTED_TWICE = (
     "Kueue's pod integration has queued pod {} a second time. Add SparkApplication.v1.spark.apache.org and "
     "SparkCluster.v1.spark.apache.org to integrations.externalFrameworks in Kueue's configuration."
@@ -37,25 +35,30 @@ class Upkeep:
     lookups: tuple[Lookup, ...]
 
 
-def keep_up(job: Job[SparkSpec], threshold: int, patience: timedelta, *, ends_by_itself: bool) -> Upkeep:
-    """`threshold` is the spec's own number of pods for readiness, or 0.
+def keep_up(
+    job: Job[SparkSpec], threshold: int, patience: timedelta, leniency: Leniency | None = None
+) -> Upkeep:
+    """Gives the job's pods their quota, counts them, and tells Kueue whether the job is ready.
 
-    A terminating pod keeps its quota until `patience` after its grace period.
+    `threshold` and `leniency` are those of `is_ready`. A terminating pod keeps its quota until `patience`
+    after its grace period.
     """
     give_up_times = {
         pod.ref.uid: pod.deletion_deadline + patience for pod in job.pods if pod.deletion_deadline
     }
     given_up = {uid for uid, time in give_up_times.items() if time <= job.now}
-    live = [pod for pod in job.scaled_pods if pod.live and pod.ref.uid not in given_up]
+    all_live = [pod for pod in job.pods if pod.live and pod.ref.uid not in given_up]
+    live = [pod for pod in all_live if pod.role == job.scaled_role]
     workload = job.workload if job.workload and job.workload.admitted else None
     if workload:
-        allocation = allocate(job, workload, live)
+        allocation = allocate(job, workload, all_live)
     elif job.status.queue is None:
         allocation = Allocation(release(job))
     else:
         allocation = Allocation() if job.snapshot.settings.kueue_enabled else lift_gates(live)
 
-    present = [pod for pod in live if not (pod.deleting or (ends_by_itself and pod.exited_cleanly))]
+    # A worker that exits is restarted in its pod. An executor is not.
+    present = [pod for pod in live if not (pod.deleting or (pod.role == "executor" and pod.exited_cleanly))]
     behind_gate = sum(pod.gated_manifest is not None for pod in present)
     counts = PodCounts(
         requested=len(present), admitted=len(present) - behind_gate, ready=sum(p.ready for p in present)
@@ -64,11 +67,9 @@ def keep_up(job: Job[SparkSpec], threshold: int, patience: timedelta, *, ends_by
         executors=counts if present else None
     )
 
-    ready, recheck_at = bool(job.lead and job.lead.ready), None
-    if ready and counts.ready < _needed(job, workload, threshold, follows_edits=not ends_by_itself):
-        ready, recheck_at = (
-            _is_ending(job, workload, counts) if workload and ends_by_itself else (False, None)
-        )
+    ready = is_ready(job, workload, counts, threshold, leniency)
+    short_of_pods = job.lead and job.lead.ready and not ready
+    recheck_at = leniency.since if short_of_pods and leniency and job.now < leniency.since else None
     steps = allocation.steps
     if workload:
         status = status.but(queue=workload.spec.queue_name)
@@ -81,29 +82,6 @@ def keep_up(job: Job[SparkSpec], threshold: int, patience: timedelta, *, ends_by
     )
     notice = _notice(job, status, allocation, ready)
     return Upkeep(status, counts.ready, ready, notice, steps, wake_at, allocation.lookups)
-
-
-def _needed(job: Job[SparkSpec], workload: Workload | None, threshold: int, *, follows_edits: bool) -> int:
-    if workload is None:
-        return threshold
-    granted, minimum = workload.granted(job.scaled_role), workload.elastic_minimum
-    if minimum is None:
-        return min(threshold or granted, granted)
-    return min(minimum, granted, threshold) if follows_edits else min(minimum, granted)
-
-
-def _is_ending(job: Job[SparkSpec], workload: Workload, counts: PodCounts) -> tuple[bool, datetime | None]:
-    """Executors that leave and are not replaced are no loss: the driver has stopped its SparkContext."""
-    if not workload.holds("PodsReady") or counts.requested > counts.ready:
-        return False, None
-    if counts.ready == 0:
-        return True, None
-    stored = job.stored
-    steady_since = (
-        stored.last_update_time if stored.executors == counts and stored.last_update_time else job.now
-    )
-    recheck_at = steady_since + _REPLACEMENT_TIME
-    return (True, recheck_at) if job.now < recheck_at else (False, None)
 
 
 def _with_gates(job: Job[SparkSpec], scaled: Sequence[Pod], *, waits_for_quota: bool) -> Status:

@@ -1,8 +1,13 @@
 """What a refused write means: the job's own failure, or something to report and try again."""
 
+import re
+from datetime import datetime, timedelta
+
 from controller.kinds.job import Job
 from controller.kinds.publish import publish
 from controller.kinds.redaction import redacted
+from controller.kueue import writes
+from controller.kueue.release import release, remove_all
 from controller.plan import Create, Delete, Event, Patch, Plan, Rejection, Replace
 from controller.snapshot import Notice
 from models.kinds import CLUSTER, WORKLOAD
@@ -12,6 +17,13 @@ from models.status import ACTIVE, UNSTARTED, Summary
 # The API server has no codes for these refusals, only words. All pass without a change to the spec.
 _OUR_RIGHTS = ("cannot create resource", "cannot get resource", "cannot set blockOwnerDeletion")
 _FULL_RESOURCE_QUOTA = ("exceeded quota", "status unknown for quota")
+# The API server's and Kueue's words for a Workload whose content is wrong. Any other refusal of a
+# Workload, as while Kueue is reinstalled, says nothing about the job.
+_BAD_WORKLOAD = re.compile(r'" is invalid: |workload\.kb\.io" denied the request: \[?(spec|metadata)\.')
+_DRIVER_REQUEST_FAILED = "DriverRequestFailed"
+_NO_ROOM_FOR_STATUS = (
+    "The resource is so large that its status cannot be stored. Make its spec or its annotations smaller."
+)
 
 
 def is_fatal(job: Job[SparkSpec], rejection: Rejection) -> bool:
@@ -24,18 +36,21 @@ def is_fatal(job: Job[SparkSpec], rejection: Rejection) -> bool:
             "ownerReferences"
         )
         return not (leftover or existing.get("deletionTimestamp") or step.body["kind"] == WORKLOAD.name)
+    if step.body["kind"] == WORKLOAD.name:
+        return rejection.too_large or _BAD_WORKLOAD.search(rejection.message) is not None
     if rejection.code == 404:
         # Kueue's webhooks refuse a pod whose owner their cache has not seen yet.
-        return step.body["kind"] not in ("Pod", "StatefulSet", WORKLOAD.name)
+        return step.body["kind"] not in ("Pod", "StatefulSet")
     return not any(words in rejection.message for words in _OUR_RIGHTS + _FULL_RESOURCE_QUOTA)
 
 
 def describe(rejection: Rejection) -> str:
     match rejection.step:
-        case Create(body):
+        case Create(body, reuse):
             action = f"create {body['kind']} {body['metadata'].get('name')}"
             if rejection.existing is not None:
-                return f"Cannot {action}: the name is taken by an object that this resource does not own."
+                what = "with other content" if reuse else "that this resource does not own"
+                return f"Cannot {action}: the name is taken by an object {what}."
         case Patch(ref) | Replace(ref):
             action = f"update {ref.kind.name} {ref.name}"
         case Delete(ref):
@@ -45,13 +60,64 @@ def describe(rejection: Rejection) -> str:
     return f"Cannot {action}: {rejection.message}"
 
 
-def report(job: Job[SparkSpec], rejection: Rejection) -> Plan:
-    """The write is tried again after a backoff."""
+def refuses_the_start(job: Job[SparkSpec], rejection: Rejection) -> bool:
+    """Whether what was refused is a pod or another object that the job needs in order to start."""
+    step = rejection.step
+    starting = job.summary in UNSTARTED or job.summary == Summary.DRIVER_REQUESTED
+    return starting and isinstance(step, Create) and step.body["kind"] != WORKLOAD.name
+
+
+def start_deadline(job: Job[SparkSpec], rejection: Rejection, timeout: timedelta) -> datetime | None:
+    """Returns when a job whose objects are refused stops trying.
+
+    Only a job with quota, or one that a full ResourceQuota holds up, has a deadline. For the others the
+    fault is the installation's, and waiting harms nobody.
+    """
+    admitted = job.workload and job.workload.holds("Admitted")
+    over_quota = any(words in rejection.message for words in _FULL_RESOURCE_QUOTA)
+    if not (timeout and refuses_the_start(job, rejection) and (admitted or over_quota)):
+        return None
+    since = job.status.refused_since or job.now
+    return (max(since, admitted.last_transition_time) if admitted else since) + timeout
+
+
+def report(job: Job[SparkSpec], rejection: Rejection, deadline: datetime | None = None) -> Plan:
+    """Says that a write was refused. It is tried again after a backoff, and at the `deadline`."""
     reason, message = _reason(job, rejection), describe(rejection)
-    if job.summary in UNSTARTED and reason != "StatusUpdateFailed" and not job.spec.suspend:
-        queue = job.workload.spec.queue_name if job.workload else job.status.queue
-        return publish(job, job.status.but(queue=queue), Notice(reason, message, warning=True))
-    return Plan(events=(Event(reason, redacted(job, message), warning=True),))
+    event = Event(reason, redacted(job, message), warning=True)
+    starting = refuses_the_start(job, rejection)
+    if job.spec.suspend or reason == "StatusUpdateFailed" or not (starting or job.summary in UNSTARTED):
+        return Plan(events=(event,))
+    if reason == _DRIVER_REQUEST_FAILED:  # Lists of excluded reasons that were written for Apache lack it.
+        event = Event(reason, "The driver cannot be created. The status has the cause.", warning=True)
+    status = job.status.but(
+        queue=job.workload.spec.queue_name if job.workload else job.status.queue,
+        refused_since=(job.status.refused_since or job.now) if starting else None,
+    )
+    # The job is not to blame for a webhook that stays down, so it only loses its turn.
+    overdue = deadline is not None and job.now >= deadline
+    steps = release(job) if overdue and not any(pod.live for pod in job.pods) else ()
+    wake_at = None if overdue else deadline
+    return publish(job, status, Notice(reason, message), after=steps, wake_at=wake_at, events=(event,))
+
+
+def has_no_room_for_status(rejection: Rejection) -> bool:
+    return rejection.too_large and isinstance(rejection.step, Replace) and rejection.step.status
+
+
+def without_status(job: Job[SparkSpec], stopping: Plan | None, *, working: bool) -> Plan:
+    """Gives back the quota of a job whose status cannot be stored, unless it is `working`.
+
+    `stopping` is the plan that stops its pods. The Workload is deactivated instead of deleted, since
+    nothing else could keep the job from starting again.
+    """
+    events = (Event("StatusUpdateFailed", _NO_ROOM_FOR_STATUS, warning=True),)
+    if working or job.workload is None:
+        return Plan(events=events)
+    if stopping:
+        return Plan(stopping.steps, stopping.wake_at, events)
+    steps = (*remove_all(job.extras), *writes.deactivate(job.workload))
+    return Plan((*job.confirm_no_pods, *steps) if steps else (), events=events)
 
 
 def _reason(job: Job[SparkSpec], rejection: Rejection) -> str:
@@ -73,4 +139,4 @@ def _reason(job: Job[SparkSpec], rejection: Rejection) -> str:
             return "KueueAdmissionRequestFailed"
     if job.snapshot.key.kind == CLUSTER:
         return "ClusterRequestFailed"
-    return "DriverRequestFailed" if job.summary in UNSTARTED else "ReconcileError"
+    return _DRIVER_REQUEST_FAILED if job.summary in UNSTARTED else "ReconcileError"

@@ -44,7 +44,8 @@ def resume_when_allowed(job: Job[SparkSpec], next_attempt: AttemptInfo | None) -
         moved = job.resource.labels.get(keys.QUEUE_NAME, "") != workload.spec.queue_name
         if not (moved and workload.spec.active):  # A stopped queue does not keep what wants to leave it.
             return publish(job, job.status, notice)
-    message = "Submitted again after its eviction." if evicted else "Submitted again after it was resumed."
+    cause = "its eviction" if evicted else "it was resumed" if job.state.suspend_reason else "an edit"
+    message = f"Submitted again after {cause}."
     status = begin_attempt(job, job.status, Summary.SUBMITTED, message, next_attempt)
     return publish(job, status.but(queue=job.status.queue if workload else None))
 

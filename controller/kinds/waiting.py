@@ -26,7 +26,8 @@ def hold_for_suspend(job: Job[SparkSpec]) -> Plan:
     wake_at = job.now + timedelta(seconds=job.snapshot.settings.hold_reminder_seconds)
     if job.stored.current_state is None:  # Apache's suite demands that it has no status.
         return Plan(steps, wake_at, events)
-    return publish(job, job.status, notice, before=steps, wake_at=wake_at, events=events)
+    status = job.status.but(refused_since=None)
+    return publish(job, status, notice, before=steps, wake_at=wake_at, events=events)
 
 
 def find_queue(job: Job[SparkSpec]) -> str | Unqueued | Plan:
@@ -60,13 +61,13 @@ def await_admission(job: Job[SparkSpec], queue: str, request: Request) -> dict[s
         except FlavorMissing as missing:
             verdict = Wait(missing.notice)
     if verdict.notice is None:
-        return Plan(verdict.steps)
+        return Plan(verdict.steps, lookups=verdict.lookups)
     notice = verdict.notice
     next_reminder, reminder_due = _reminder(job)
     announce = not notice.warning and (reminder_due or job.stored.reason != notice.reason)
     return publish(
         job,
-        job.status.but(queue=queue or None),
+        job.status.but(queue=queue or None, refused_since=None),
         Notice(notice.reason, notice.message, notice.phase or Phase.SUBMITTED, notice.warning),
         before=verdict.steps,
         wake_at=next_reminder,

@@ -7,20 +7,28 @@ from controller.kueue.manifests import base_workload, followed_fields, size_anno
 from controller.kueue.options import split_gates
 from controller.kueue.priority import priority_changes, resolve_priority
 from controller.kueue.queued import Queued, workload_ref
-from controller.kueue.release import release
+from controller.kueue.real_size import noted_lead, real_pod_sets
+from controller.kueue.release import release, remove_all
 from controller.kueue.request import Request
 from controller.kueue.standing import why_waiting
-from controller.plan import Create, Patch, Step, unchanged
+from controller.plan import Create, Lookup, Patch, Step, unchanged
 from controller.snapshot import Notice
 from models import keys
 from models.base import Object
 from models.kueue import Workload
+
+_PODS_RESIZED = Notice(
+    "PodsResized",
+    "Admission made the job's pods larger than its quota, so it queues again at their real size.",
+    warning=True,
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Wait:
     notice: Notice | None  # None while the steps put things in order, after which we decide again.
     steps: tuple[Step, ...] = ()
+    lookups: tuple[Lookup, ...] = ()
 
 
 def admit(job: Queued, queue: str, request: Request) -> Workload | Wait:
@@ -35,13 +43,15 @@ def admit(job: Queued, queue: str, request: Request) -> Workload | Wait:
             return Wait(Notice("WorkloadFinished", f"Workload {job.workload_name} is over."), release(job))
         # The garbage collector may have deleted it for a deletion that our cache has yet to hear of.
         return Wait(None, (unchanged(job.resource.ref), *release(job)))
+    if not job.prebuilt and (lead := noted_lead(workload)) and not _is_resized(workload, request):
+        return _take_real_size(job, workload, queue, request, lead)
     if writes.on_hold(workload):
         return Wait(None, (writes.lift_hold(workload, job.now),))
     steps = (
         _check_fit(job, workload, request) if job.prebuilt else _follow_edits(job, workload, queue, request)
     )
-    if isinstance(steps, Notice):
-        return Wait(steps)
+    if isinstance(steps, Wait):
+        return steps
     if steps := steps or writes.keep_finalizer(workload):
         return Wait(None, steps)
     return workload if workload.admitted else Wait(why_waiting(workload))
@@ -56,7 +66,24 @@ def _create(job: Queued, queue: str, request: Request) -> Wait:
     priority = resolve_priority(job, request.pod_sets)
     if isinstance(priority, Notice):
         return Wait(priority)
-    return Wait(None, (Create(base_workload(job, queue, request, priority)),))
+    if (sized := real_pod_sets(job, queue, request)).trials:
+        return Wait(None, lookups=sized.trials)
+    return Wait(None, (Create(base_workload(job, queue, request, priority, sized)),))
+
+
+def _take_real_size(job: Queued, workload: Workload, queue: str, request: Request, lead: Object) -> Wait:
+    """Resizes the Workload in place, so that it keeps its position. Kueue allows that only without quota."""
+    if (sized := real_pod_sets(job, queue, request, lead)).trials:
+        return Wait(None, lookups=sized.trials)
+    if workload.reserved:
+        holding = writes.clear_reservation(workload, job.now, hold=True)
+        return Wait(_PODS_RESIZED, (*job.confirm_no_pods, *remove_all(job.extras), holding))
+    body = {"metadata": {"annotations": dict(sized.annotations)}, "spec": {"podSets": list(sized.pod_sets)}}
+    return Wait(None, (Patch(workload_ref(workload), body),))
+
+
+def _is_resized(workload: Workload, request: Request) -> bool:
+    return workload.metadata.annotations.get(keys.POD_SETS_HASH) != request.digest
 
 
 def _adopt(job: Queued) -> Wait:
@@ -74,8 +101,8 @@ def _check_fit(job: Queued, workload: Workload, request: Request) -> tuple[Step,
     return *job.confirm_no_pods, *writes.finish(workload, "OutOfSync", message, job.now)
 
 
-def _follow_edits(job: Queued, workload: Workload, queue: str, request: Request) -> tuple[Step, ...] | Notice:
-    resized = workload.metadata.annotations.get(keys.POD_SETS_HASH) != request.digest
+def _follow_edits(job: Queued, workload: Workload, queue: str, request: Request) -> tuple[Step, ...] | Wait:
+    resized = _is_resized(workload, request)
     moved = (workload.spec.queue_name, workload.spec.maximum_execution_time_seconds) != (
         queue,
         request.options.time_limit_seconds,
@@ -84,13 +111,15 @@ def _follow_edits(job: Queued, workload: Workload, queue: str, request: Request)
         return release(job)
     priority = resolve_priority(job, request.pod_sets)
     if isinstance(priority, Notice):
-        return () if workload.admitted else priority
+        return () if workload.admitted else Wait(priority)
     # Edited in place, so that it keeps its position in the queue.
     spec = priority_changes(workload, priority)
     annotations = _lifted_gates(workload, request)
     if resized:
-        spec |= {"podSets": list(request.pod_sets)}
-        annotations |= size_annotations(request)
+        if (sized := real_pod_sets(job, queue, request)).trials:
+            return Wait(None, lookups=sized.trials)
+        spec |= {"podSets": list(sized.pod_sets)}
+        annotations |= size_annotations(request, sized)
     if moved:
         spec |= followed_fields(queue, request)
     if not (spec or annotations):

@@ -14,14 +14,15 @@ from controller.kueue.manifests import extra_priority, extra_workload
 from controller.kueue.placements import FlavorMissing, pod_placement, without_topology_default
 from controller.kueue.queued import Queued, workload_ref
 from controller.kueue.routing import cluster_queue_behind
+from controller.kueue.slots import Slot, without_resources
 from controller.kueue.standing import why_extras_wait
+from controller.kueue.surplus import charge_surplus
 from controller.placement import Placement, place
 from controller.plan import Create, Delete, Lookup, NodeLabels, Patch, Step, Together, earliest
 from controller.pods import Pod
 from controller.snapshot import Notice
 from models import keys
 from models.base import Object, SpecError
-from models.footprint import fits
 from models.kueue import Workload
 
 # A pass is cut short here, so that a job with thousands of pods still answers an eviction at once.
@@ -47,7 +48,7 @@ class Allocation:
 
 
 def allocate(job: Queued, base: Workload, pods: Sequence[Pod]) -> Allocation:
-    """`pods` are the live ones of the scaled role."""
+    """`pods` are the job's live pods, of every role."""
     return _Allocator(job, base, pods).run()
 
 
@@ -63,10 +64,12 @@ class _Allocator:
     """One pass over one job. It mutates nothing but itself."""
 
     def __init__(self, job: Queued, base: Workload, pods: Sequence[Pod]) -> None:
+        self.with_quota = [pod for pod in pods if pod.gated_manifest is None]
+        pods = [pod for pod in pods if pod.role == job.scaled_role]
         self.job, self.base, self.gated, self.role = job, base, _gated(pods), job.scaled_role
-        self.extras = {extra.extra_for: extra for extra in job.extras}
+        self.extras = {extra.extra_for: extra for extra in job.extras if not extra.is_surplus}
         pod_set = base.pod_set(self.role)
-        self.slot = pod_set.footprint if pod_set else ()
+        self.slot = Slot(job, base, self.role)
         self.required_level = pod_set.required_level if pod_set else None
         self.in_topology = base.in_topology(self.role)
         ungated = [pod for pod in pods if pod.gated_manifest is None]
@@ -85,7 +88,8 @@ class _Allocator:
     def run(self) -> Allocation:
         # Giving back comes before taking.
         branches = [*self._drop_unused_extras(), *self._tend_pods_on_extras(), *self._serve_gated_pods()]
-        branches += self._ask_for_extras()
+        branches += [self._give_back_useless_slots(), *self._ask_for_extras()]
+        branches += charge_surplus(self.job, self.base, self.with_quota)
         return Allocation(_together(branches), len(self.unserved), self.notice, self.wake_at, self.lookups)
 
     def _is_stranded(self, pod: Pod) -> bool:
@@ -127,7 +131,7 @@ class _Allocator:
         """Not in a topology, where slots are tied to nodes."""
         ours, theirs = self.base.assignment(self.role), extra.assignment(self.role)
         same_flavors = bool(ours and theirs and theirs.flavors.items() <= ours.flavors.items())
-        return same_flavors and not self.in_topology and fits(pod.footprint, self.slot, as_created=True)
+        return same_flavors and not self.in_topology and self.slot.fits(pod)
 
     def _follow_priority(self, extra: Workload) -> _Branch:
         priority = extra_priority(self.base)
@@ -143,7 +147,7 @@ class _Allocator:
         freed_soon = len(vacated_by) if self.base.elastic_minimum is None else 0
         for pod, manifest in self.gated:
             extra = self.extras.get(pod.ref.uid)
-            fitting = fits(pod.footprint, self.slot, as_created=True)
+            fitting = self.slot.fits(pod)
             if self.free > 0 and fitting and self._admit(pod, manifest, self.base):
                 self.free -= 1
             elif extra and extra.admitted and self._admit(pod, manifest, extra):
@@ -179,6 +183,16 @@ class _Allocator:
         domain = topology.first_domain(workload, self.role)
         return replace(placement, node_selector={**placement.node_selector, **domain})
 
+    def _give_back_useless_slots(self) -> _Branch:
+        """Reclaims the free slots if the job's ordinary pods have turned out too large for them."""
+        ordinary = (pod for pod, manifest in self.unserved if _has_default_profile(manifest))
+        if self.free <= 0 or all(map(self.slot.fits, ordinary)):
+            return ()
+        # The namespace's next jobs are then measured before they queue.
+        noting = Patch(workload_ref(self.base), {"metadata": {"annotations": {keys.PODS_CHANGED: "true"}}})
+        steps = () if self.job.prebuilt or keys.PODS_CHANGED in self.base.metadata.annotations else (noting,)
+        return *steps, *writes.reclaim(self.base, self.role, keep=self.base.granted(self.role) - self.free)
+
     def _ask_for_extras(self) -> Iterator[_Branch]:
         waiting = [extra for pod, _ in self.unserved if (extra := self.extras.get(pod.ref.uid))]
         if waiting and self.notice is None:
@@ -198,7 +212,8 @@ class _Allocator:
         if asking and (domain := self._required_domain()) is not None:
             for pod, manifest in asking:
                 spec = manifest["spec"] | {"nodeSelector": manifest["spec"].get("nodeSelector", {}) | domain}
-                yield (Create(extra_workload(self.job, self.base, pod, spec)),)
+                spec = without_resources(spec, self.slot.left_out(pod))
+                yield (Create(extra_workload(self.job, self.base, self.role, pod.ref.uid, spec)),)
 
     def _stepping_aside(self) -> bool:
         job = self.job
@@ -234,6 +249,11 @@ class _Allocator:
         self.lookups = (NodeLabels(node),)
         self.notice = answer if isinstance(answer, Notice) else self.notice
         return None
+
+
+def _has_default_profile(manifest: Object) -> bool:
+    """Executors of another resource profile are larger on purpose. Workers have no profile."""
+    return bool(manifest["metadata"]["labels"].get("spark-exec-resourceprofile-id", "0") == "0")
 
 
 def _admitted_at(extra: Workload) -> datetime:

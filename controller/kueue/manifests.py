@@ -3,8 +3,8 @@
 from hashlib import sha256
 
 from controller.kueue.queued import Queued
+from controller.kueue.real_size import Sized
 from controller.kueue.request import Request, scheduling_template
-from controller.pods import Pod
 from controller.snapshot import owner_reference
 from models import keys
 from models.base import Object
@@ -17,19 +17,25 @@ _PODS_READY_TIMEOUTS = keys.KUEUE + "wait-for-pods-ready"
 _NOT_COPIED = {keys.APP_NAME, keys.CLUSTER_NAME, keys.MULTIKUEUE_ORIGIN, keys.PREBUILT_WORKLOAD}
 
 
-def base_workload(job: Queued, queue: str, request: Request, priority: Object) -> Object:
-    annotations = size_annotations(request) | {
+def base_workload(
+    job: Queued, queue: str, request: Request, priority: Object, sized: Sized | None = None
+) -> Object:
+    sized = sized or Sized(request.pod_sets, {})
+    annotations = size_annotations(request, sized) | {
         keys.ADMISSION_GATED_BY: ",".join(request.options.admission_gates)
     }
-    spec = {"active": True, "podSets": list(request.pod_sets)} | priority | followed_fields(queue, request)
+    spec = {"active": True, "podSets": list(sized.pod_sets)} | priority | followed_fields(queue, request)
     return _workload(job, job.workload_name, annotations, spec)
 
 
-def size_annotations(request: Request) -> Object:
-    minimum = request.elastic_minimum
+def size_annotations(request: Request, sized: Sized) -> Object:
+    minimum = None if request.elastic_minimum is None else str(request.elastic_minimum)
+    reserves_executors = request.options.reserve_max and request.pod_sets[-1]["name"] == "executor"
     return {
         keys.POD_SETS_HASH: request.digest,
-        keys.ELASTIC_MINIMUM: None if minimum is None else str(minimum),
+        keys.ELASTIC_MINIMUM: minimum,
+        keys.PODS_READY_EXECUTOR: minimum if reserves_executors else None,
+        **sized.annotations,
     }
 
 
@@ -44,9 +50,10 @@ def followed_fields(queue: str, request: Request) -> Object:
     return {"queueName": queue or None, "maximumExecutionTimeSeconds": request.options.time_limit_seconds}
 
 
-def extra_workload(job: Queued, base: Workload, pod: Pod, pod_spec: Object) -> Object:
-    pod_set = {"name": pod.role, "count": 1, "template": scheduling_template({"spec": pod_spec})}
-    if base.in_topology(pod.role):
+def extra_workload(job: Queued, base: Workload, role: str, purpose: str, pod_spec: Object) -> Object:
+    """`purpose` is what `Workload.extra_for` returns."""
+    pod_set = {"name": role, "count": 1, "template": scheduling_template({"spec": pod_spec})}
+    if base.in_topology(role):
         pod_set["topologyRequest"] = {"unconstrained": True}
     spec = {
         "queueName": base.spec.queue_name,
@@ -55,8 +62,8 @@ def extra_workload(job: Queued, base: Workload, pod: Pod, pod_spec: Object) -> O
         # would put the value back.
         "priority": extra_priority(base),
     }
-    name = f"{job.workload_name[:240].rstrip('.-')}-{sha256(pod.ref.uid.encode()).hexdigest()[:10]}"
-    return _workload(job, name, {keys.EXTRA_FOR_POD: pod.ref.uid}, spec)
+    name = f"{job.workload_name[:240].rstrip('.-')}-{sha256(purpose.encode()).hexdigest()[:10]}"
+    return _workload(job, name, {keys.EXTRA_FOR_POD: purpose}, spec)
 
 
 def extra_priority(base: Workload) -> int:

@@ -85,6 +85,7 @@ def release_orphans(snapshot: Snapshot, confirm_no_pods: ConfirmNoOthers, now: d
     if not orphans:
         return Plan()
     in_use: set[str | None] = set()
+    running: set[str] = set()
     give_up_times = []
     forced: list[Step] = []
     names = {each.metadata.name for each in orphans}
@@ -93,6 +94,7 @@ def release_orphans(snapshot: Snapshot, confirm_no_pods: ConfirmNoOthers, now: d
         give_up_at = pod.deletion_deadline and pod.deletion_deadline + LOST_POD_PATIENCE
         if pod.live and not pod.gated_manifest and not (give_up_at and give_up_at <= now):
             in_use.add(pod.workload)
+            running.add(pod.ref.uid)
             give_up_times += [give_up_at] if give_up_at else []
         elif pod.live and pod.deletion_grace and key.kind != CLUSTER and pod.workload in names:
             forced.append(Delete(pod.ref, force=True))  # Or it would hold its name for ever.
@@ -103,6 +105,8 @@ def release_orphans(snapshot: Snapshot, confirm_no_pods: ConfirmNoOthers, now: d
 
     def is_needed(workload: Workload) -> bool:
         may_have_pods = unnamed_pods or (workload.owner and workload.owner.uid in still_making_pods)
+        if workload.is_surplus:
+            return str(workload.extra_for).partition("/")[0] in running
         return workload.metadata.name in in_use or bool(may_have_pods and not workload.extra_for)
 
     free = [each for each in orphans if not (each.reserved and is_needed(each))]

@@ -33,6 +33,7 @@ class Request:
     pod_sets: tuple[Object, ...]
     elastic_minimum: int | None  # Set when the number of pods varies: how many make the job ready.
     options: Options
+    pods: tuple[Object, ...]  # The whole template of each pod set.
 
     @property
     def digest(self) -> str:
@@ -43,6 +44,8 @@ class Request:
 
     def pods_fit(self, workload: Workload) -> bool:
         """Whether each pod fits a slot of the Workload, however many there are."""
+        if workload.metadata.annotations.get(keys.POD_SETS_HASH) == self.digest:
+            return True  # Its pod sets may differ, but only by what admission does to these very pods.
         slots = {pod_set.name: pod_set.footprint for pod_set in workload.spec.pod_sets}
         return all(
             each["name"] in slots and fits(footprint(each["template"]["spec"]), slots[each["name"]])
@@ -58,7 +61,7 @@ def build_request(resource: Resource, lead_role: str, lead: Object, scale: Scale
         count, min_count, elastic_minimum = _size(scale, options)
         pod_sets.append(_pod_set(scale.role, scale.template, count, min_count))
     check_group(pod_sets)
-    return Request(tuple(pod_sets), elastic_minimum, options)
+    return Request(tuple(pod_sets), elastic_minimum, options, (lead, scale.template) if scale else (lead,))
 
 
 def _size(scale: Scale, options: Options) -> tuple[int, int | None, int | None]:

@@ -32,7 +32,9 @@ def clear_reservation(workload: Workload, now: datetime, *, hold: bool = False) 
     """Gives the quota back and keeps the Workload, with its place in the queue and its backoff."""
     evicted, admitted = workload.holds("Evicted"), workload.holds("Admitted")
     message = evicted.message or "" if evicted else ""
-    why_unreserved = (ON_HOLD, "spec.suspend is set") if hold else ("PendingEvaluation", message)
+    why_unreserved = (
+        (ON_HOLD, "The job is suspended or being resized") if hold else ("PendingEvaluation", message)
+    )
     changes: list[_Change] = [
         ("QuotaReserved", False, *why_unreserved),
         ("Admitted", False, "NoReservation", "The workload has no reservation"),
@@ -106,6 +108,11 @@ def reclaim(workload: Workload, role: str, keep: int) -> tuple[Step, ...]:
         return ()
     body = {"status": {"reclaimablePods": [{"name": role, "count": pod_set.count - keep}]}}
     return (Patch(workload_ref(workload), body, status=True),)
+
+
+def deactivate(workload: Workload) -> tuple[Step, ...]:
+    """Frees the quota at once, and keeps the Workload out of its queue."""
+    return (Patch(workload_ref(workload), {"spec": {"active": False}}),) if workload.spec.active else ()
 
 
 def finish(workload: Workload, reason: str, message: str, now: datetime) -> tuple[Step, ...]:

@@ -107,6 +107,7 @@ class Leader:
     async def wind_down(self) -> None:
         """Nothing depends on this: any plan may be cut short, and the next leader decides afresh."""
         self.working = False
+        self._reconciler.stop()
         with suppress(TimeoutError):
             async with asyncio.timeout(self._settings().termination_timeout_seconds):
                 await self._workers.drain()

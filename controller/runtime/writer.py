@@ -6,6 +6,7 @@ from contextlib import nullcontext, suppress
 from typing import Any, Final, TypeAlias, assert_never
 
 from controller.plan import (
+    TOO_LARGE,
     ConfirmNameFree,
     ConfirmNoOthers,
     Create,
@@ -20,9 +21,12 @@ from controller.plan import (
 from controller.runtime.api import JSON, MERGE_PATCH, ApiError, Requests, pages, path
 from controller.runtime.store import Store
 from models.base import Object
+from models.containment import contains
 from models.kinds import Kind, kind_of
 
 _BRANCHES_AT_ONCE: Final = 8
+# The API server passes on these refusals of etcd and of its client as errors of its own, with code 500.
+_TOO_LARGE_FOR_ETCD: Final = ("etcdserver: request is too large", "message larger than max")
 
 # By UID, the versions that this plan's own writes have produced.
 _Versions: TypeAlias = dict[str, str]
@@ -92,8 +96,13 @@ class Writer:
                 holder = await self._read_holder(step)
             if holder and set(_owners(metadata)[:1]) & set(_owners(holder["metadata"])):
                 reply = holder
+                if step.stamp and _stamp(holder, step.stamp) != _stamp(step.body, step.stamp):
+                    self._offer(kind, holder)
+                    raise Conflict(f"{kind.name} {metadata['name']} was made from an earlier spec") from error
             elif not taken:
                 raise
+            elif holder and _can_reuse(step, holder):
+                return
             elif holder:
                 self._offer(kind, holder)
                 raise _name_taken(step, holder) from None
@@ -197,6 +206,19 @@ class Writer:
             store.remove(ref.namespace, ref.name, ref.uid, final)
 
 
+def _stamp(manifest: Object, annotation: str) -> object:
+    return manifest["metadata"].get("annotations", {}).get(annotation)
+
+
+def _can_reuse(step: Create, holder: Object) -> bool:
+    metadata = holder["metadata"]
+    if step.reuse is None or "deletionTimestamp" in metadata:
+        return False
+    if _owners(metadata) and step.reuse.unless_labelled.items() <= metadata.get("labels", {}).items():
+        return False
+    return contains(holder, {key: value for key, value in step.body.items() if key != "metadata"})
+
+
 def _name_taken(step: Create, holder: Object) -> Rejected:
     message = f"{step.body['kind']} {holder['metadata']['name']} already exists and belongs to something else"
     return Rejected(Rejection(step, 409, message, holder["metadata"]))
@@ -214,6 +236,8 @@ def _nothing_holds(metadata: Object) -> bool:
 
 
 def _failure(step: Step, error: ApiError) -> Exception:
+    if any(words in error.message for words in _TOO_LARGE_FOR_ETCD):
+        return Rejected(Rejection(step, TOO_LARGE, error.message))
     if error.passing:
         return Unavailable(error.message, step)
     if error.code in (409, 410) or (error.code == 404 and isinstance(step, Patch | Replace)):

@@ -9,6 +9,7 @@ from controller.plan import Replace, Together, ref_of
 from controller.pods import parse_pod
 from controller.snapshot import Key, Memory, Resource, Snapshot
 from e2e.sandbox import manifests
+from e2e.sandbox.kueue import merged
 from e2e.sandbox.tenant import history
 from models import keys
 from models.kinds import APPLICATION
@@ -27,6 +28,8 @@ def exited(code, name="spark", reason="Error"):
     return container(name, terminated={"exitCode": code, "reason": reason})
 
 
+ADMITTED_POD = {"annotations": {keys.WORKLOAD: "sparkapplication-pi"}}
+DELETING = {"deletionTimestamp": "2030-01-01T00:00:30Z", "deletionGracePeriodSeconds": 30}
 PENDING = {"phase": "Pending"}
 READY = {
     "phase": "Running",
@@ -69,9 +72,12 @@ class Scene:
         identity = {"namespace": "ns", "name": name, "uid": name, "resourceVersion": "1", "labels": labels}
         owned = {
             "ownerReferences": [{"kind": "Pod", "name": "pi", "uid": owner}],
-            "creationTimestamp": "2030",
+            "creationTimestamp": f"{START:%FT%TZ}",
         }
-        spark = {"name": "spark", "env": [{"name": "SPARK_DRIVER_BIND_ADDRESS"}]}
+        spark = {
+            "name": "spark",
+            "env": [{"name": "SPARK_DRIVER_BIND_ADDRESS"}, {"name": "SPARK_EXECUTOR_ID"}],
+        }
         raw = {
             "metadata": identity | owned | (metadata or {}),
             "spec": {"containers": [spark, {"name": "sidecar"}], "nodeName": "node"} | (spec or {}),
@@ -116,6 +122,11 @@ class Scene:
         if plan.remember:
             self.memory = replace(self.memory, facts=frozenset(plan.remember))
         return plan
+
+    def edit(self, **spec):
+        metadata = self.raw["metadata"] | {"generation": self.raw["metadata"]["generation"] + 1}
+        self.raw = self.raw | {"metadata": metadata, "spec": merged(self.raw["spec"], spec)}
+        return self.step()
 
     def admit(self):
         """Queues it, and grants the Workload that it then creates."""

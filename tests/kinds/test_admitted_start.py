@@ -5,9 +5,8 @@ import pytest
 from controller.plan import Create, Delete, Patch, TemplateFile
 from controller.snapshot import Memory, Notice
 from models import keys
-from tests.kinds.scene import PENDING, READY, SUCCEEDED, Scene, flat
+from tests.kinds.scene import ADMITTED_POD, PENDING, READY, SUCCEEDED, Scene, flat
 
-ADMITTED_POD = {"annotations": {keys.WORKLOAD: "sparkapplication-pi"}}
 FILE = TemplateFile("https://templates.example/pod.yaml")
 
 

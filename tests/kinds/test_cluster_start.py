@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from controller.kinds.decide import decide
-from controller.plan import Create, Delete, Ref
+from controller.plan import Create, Delete, Ref, Replace
 from controller.snapshot import Key, Part, Resource
 from e2e.sandbox import manifests
 from models import keys
@@ -65,3 +65,22 @@ def test_a_failure_on_a_worker_cluster_is_not_taken_for_an_edit_on_the_manager()
     (write,) = steps_of(raw, [], [workload({"Finished": (True, "Failed")})])
     (later,) = steps_of(raw | write.body, [], []) or [write]
     assert later.body["status"]["phase"] == "Failed"
+
+
+def started_without_pods(seconds_ago, **status):
+    state = {"currentStateSummary": "RunningHealthy", "lastTransitionTime": stamp(-seconds_ago)}
+    usual = {"currentState": state, "phase": "Admitted", "queue": "main", "refusedSince": stamp(-seconds_ago)}
+    return manifests.spark_cluster("pi", "main") | {"status": usual | status}
+
+
+@pytest.mark.parametrize(
+    ("raw", "phase"),
+    [
+        (started_without_pods(299), "Admitted"),
+        (started_without_pods(300), "Failed"),
+        (started_without_pods(300, phase="Running"), "Running"),
+    ],
+)
+def test_a_queued_cluster_whose_pods_cannot_be_created_ends_at_its_start_timeout(raw, phase):
+    (write,) = (step for step in steps_of(raw, [], [workload()]) if isinstance(step, Replace))
+    assert write.body["status"]["phase"] == phase

@@ -3,9 +3,8 @@ from dataclasses import replace
 import pytest
 
 from controller.plan import ConfirmNoOthers, Replace
-from tests.kinds.scene import FAILED, PENDING, READY, SUCCEEDED, UP, Scene, container, exited
+from tests.kinds.scene import DELETING, FAILED, PENDING, READY, SUCCEEDED, UP, Scene, container, exited
 
-DELETING = {"deletionTimestamp": "2030-01-01T00:00:30Z", "deletionGracePeriodSeconds": 30}
 RUNNING = container(ready=True, running={})
 
 
@@ -22,7 +21,8 @@ def with_containers(phase, *containers, **more):
         ({"phase": "Failed", "reason": "Evicted"}, "DriverEvicted", "Evicted"),
         ({"phase": "Failed", "reason": "OutOfcpu"}, "Failed", "OutOfcpu"),
         ({"phase": "Failed"}, "Failed", "PodFailed"),
-        (with_containers("Failed", exited(0), reason="Terminated"), "Failed", "Terminated"),
+        (with_containers("Failed", exited(0), reason="Terminated"), "DriverEvicted", "NodeShutdown"),
+        (with_containers("Succeeded", exited(0), reason="DeadlineExceeded"), "Failed", "DeadlineExceeded"),
         (with_containers("Running", exited(0), container("sidecar", running={})), "Succeeded", None),
         (with_containers("Failed", exited(0), exited(1, "sidecar")), "Succeeded", None),
         (with_containers("Running", RUNNING, exited(0, "sidecar")), "RunningHealthy", None),

@@ -59,18 +59,32 @@ def pod_spec(cpu="1", **more):
     return {"containers": [{"name": "spark", "resources": {"requests": {"cpu": cpu}}}], **more}
 
 
-def pod(name, on=None, *, cpu="1", gates=(), ready=True, deadline=None, node="node", age=0):
+def pod(
+    name,
+    on=None,
+    *,
+    cpu="1",
+    gates=(),
+    ready=True,
+    deadline=None,
+    node="node",
+    age=0,
+    profile="0",
+    spec=None,
+    **more,
+):
     """An executor. It is behind our gate unless it is `on` a Workload."""
     gates = [{"name": gate} for gate in (*(() if on else (keys.QUOTA_GATE,)), *gates)]
     metadata = identity(name) | {
         "creationTimestamp": stamp(-age),
         "ownerReferences": [{"kind": "Pod", "name": "driver", "uid": "driver"}],
-        "labels": {keys.APP_NAME: "pi", keys.ROLE: "executor"},
+        "labels": {keys.APP_NAME: "pi", keys.ROLE: "executor", "spark-exec-resourceprofile-id": profile},
         "annotations": {keys.WORKLOAD: on} if on else {},
         **({} if deadline is None else {"deletionTimestamp": stamp(deadline)}),
     }
     running = {"phase": "Running", "conditions": [{"type": "Ready", "status": str(ready)}]}
-    spec = pod_spec(cpu, schedulingGates=gates, nodeName=node if on else None)
+    spec = pod_spec(cpu, schedulingGates=gates, nodeName=node if on else None) | (spec or {})
+    metadata |= more
     return parse_pod({"metadata": metadata, "spec": spec, "status": running if on else {}}, keys.APP_NAME)
 
 
@@ -86,6 +100,8 @@ def workload(
     annotations=None,
     status=None,
     message="why",
+    usage=None,
+    cpu="1",
     **spec,
 ):
     """A condition is a bool, or a bool and a reason. All changed a minute ago."""
@@ -102,11 +118,17 @@ def workload(
         for holds, reason in [value if isinstance(value, tuple) else (value, kind)]
     ]
     assignment = {"name": "executor", "count": granted or count, "flavors": {"cpu": flavor}}
+    assignment["resourceUsage"] = usage or {}
     if host:
         hosts = [{"domainCount": 1, "valuesPerLevel": [{"universal": host}]}]
         assignment["topologyAssignment"] = {"levels": ["kubernetes.io/hostname"], "slices": hosts}
     admission = {"clusterQueue": "all", "podSetAssignments": [assignment]}
-    pod_set = {"name": "executor", "count": count, "template": {"spec": pod_spec()}, "topologyRequest": asks}
+    pod_set = {
+        "name": "executor",
+        "count": count,
+        "template": {"spec": pod_spec(cpu)},
+        "topologyRequest": asks,
+    }
     metadata = {
         "annotations": annotations or {},
         "finalizers": [keys.RESOURCE_IN_USE],

@@ -90,7 +90,7 @@ CASES = {
     "a moved pod's extra goes": (elastic(), [pod("e2", "base")], [extra("e2")], ["delete extra-e2"]),
     "no move across flavors": (elastic(), [pod("e2", "extra-e2")], [extra("e2", flavor="spot")], []),
     "no move in a topology": (elastic(host="a"), [pod("e2", "extra-e2")], [extra("e2", host="b")], []),
-    "no move of a larger pod": (elastic(), [pod("e2", "extra-e2", cpu="2")], [extra("e2")], []),
+    "no move of a larger pod": (elastic(), [pod("e2", "extra-e2", cpu="2")], [extra("e2", cpu="2")], []),
     "an elastic job does not wait for a slot": (
         elastic(),
         [pod("e1", "base", deadline=30), pod("e2")],
@@ -150,7 +150,7 @@ def test_a_pass_is_bounded():
 
 def test_an_extra_ranks_below_its_base_and_is_never_dispatched():
     labels = {"team": "a", keys.MULTIKUEUE_ORIGIN: "manager"}
-    (create,) = flat(run(elastic(priority=10), [pod("e1", cpu="4")], labels=labels).steps)
+    (create,) = flat(run(elastic(priority=10), [pod("e1", cpu="4", profile="1")], labels=labels).steps)
     spec, (pod_set,) = create.body["spec"], create.body["spec"]["podSets"]
     assert (spec["queueName"], spec["priority"], "priorityClassRef" in spec) == ("main", 9, False)
     assert pod_set["template"]["spec"]["containers"][0]["resources"] == {"requests": {"cpu": "4"}}
@@ -186,7 +186,7 @@ def test_a_missing_flavor_keeps_the_gate():
 
 @pytest.mark.parametrize(("in_base", "node"), [([IN_BASE], "node"), ([], "host")])
 def test_extras_are_held_to_the_required_domain(in_base, node):
-    base, pods = elastic(host="host", asks={"required": "rack"}), [*in_base, pod("e2", cpu="2")]
+    base, pods = elastic(host="host", asks={"required": "rack"}), [*in_base, pod("e2", cpu="2", profile="1")]
     first = run(base, pods)
     assert (first.steps, first.lookups) == ((), (NodeLabels(node),))
 

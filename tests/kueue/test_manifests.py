@@ -4,7 +4,7 @@ import pytest
 
 from controller.kueue.manifests import base_workload, edited_timeouts, extra_workload
 from controller.kueue.request import build_request
-from tests.kueue.samples import job, pod, pod_spec, resource, workload
+from tests.kueue.samples import job, pod_spec, resource, workload
 
 TIMEOUTS = "kueue.x-k8s.io/wait-for-pods-ready"
 AN_HOUR = {TIMEOUTS: '{"timeoutSeconds": 3600}'}
@@ -20,7 +20,7 @@ def test_a_jobs_own_readiness_timeouts_reach_its_workloads_without_changing_thei
     assert request.digest == build_request(resource(), "driver", {"spec": pod_spec()}, None).digest
     for made in (
         base_workload(patient, "main", request, {}),
-        extra_workload(patient, workload(), pod("exec-1"), pod_spec()),
+        extra_workload(patient, workload(), "executor", "exec-1", pod_spec()),
     ):
         assert AN_HOUR.items() <= made["metadata"]["annotations"].items()
 

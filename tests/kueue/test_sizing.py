@@ -91,21 +91,21 @@ def test_a_template_keeps_only_what_bears_on_scheduling():
 
 
 @pytest.mark.parametrize(
-    ("asked", "planned", "as_created"),
+    ("asked", "covered"),
     [
-        ({"cpu": "1000m", "memory": "1024Mi"}, True, True),
-        ({"cpu": "500m"}, True, True),
-        ({"cpu": "1001m"}, False, False),
-        ({"cpu": "1", "ephemeral-storage": "1Gi"}, False, True),
-        ({"cpu": "1", "nvidia.com/gpu": "1"}, False, False),
+        ({"cpu": "1000m", "memory": "1024Mi"}, True),
+        ({"cpu": "500m"}, True),
+        ({"cpu": "1001m"}, False),
+        ({"cpu": "1", "ephemeral-storage": "1Gi"}, False),
+        ({"cpu": "1", "nvidia.com/gpu": "1"}, False),
     ],
 )
-def test_what_fits_a_slot(asked, planned, as_created):
+def test_what_fits_a_slot(asked, covered):
     pod, slot = (
         footprint({"containers": [{"name": "spark", "resources": {"requests": each}}]})
         for each in (asked, {"cpu": 1, "memory": "1Gi"})
     )
-    assert (fits(pod, slot), fits(pod, slot, as_created=True)) == (planned, as_created)
+    assert fits(pod, slot) == covered
 
 
 def asking(name, cpu, **more):
@@ -136,10 +136,3 @@ def test_an_edit_fits_only_if_kueue_would_charge_no_more_for_it(edit, covered):
 def test_only_small_footprints_are_kept_for_sharing(count, shared):
     spec = {"containers": [asking(f"container-{number}", 1) for number in range(count)]}
     assert (footprint(spec) is footprint(spec)) == shared
-
-
-def test_a_pod_with_a_claim_that_was_not_admitted_gets_no_slot():
-    plain = {"containers": [MAIN]}
-    claiming = footprint(plain | {"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": "one"}]})
-    assert not fits(claiming, footprint(plain), as_created=True)
-    assert fits(claiming, claiming, as_created=True)

@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from fractions import Fraction
 
 import pytest
 
 from controller.kinds.application.view import view
 from controller.kinds.delegated import follow_worker
+from controller.kinds.readiness import Leniency
 from controller.kinds.running import keep_up
 from controller.plan import Plan
 from controller.pods import Driver
@@ -30,27 +32,23 @@ def running(base, pods=(), **status):
 
 
 @pytest.mark.parametrize(
-    ("executors", "unchanged_for", "ready"),
+    ("executors", "ready"),
     [
-        ([], 60, True),
-        ([pod("e1", "base")], 1, True),
-        ([pod("e1", "base")], 60, False),
-        ([pod("e1", "base"), pod("e2", "base", ready=False)], 0, False),
-        ([pod("e1", "base", deadline=30), pod("e2", "base", deadline=30), pod("e3")], 0, False),
+        ([], True),
+        ([pod("e1", "base")], True),
+        ([pod("e1", "base", ready=False), pod("e2", "base", ready=False)], False),
+        ([pod("e1", "base", deadline=30), pod("e2", "base", deadline=30), pod("e3")], False),
     ],
-    ids=["all left", "leaving", "not replaced", "unready", "replacement waits"],
+    ids=["all left", "leaving", "unready", "replacement waits"],
 )
-def test_an_ending_is_told_from_a_loss(executors, unchanged_for, ready):
-    counts = {"requested": 1, "admitted": 1, "ready": 1}
-    app = running(
-        workload(READY), [DRIVER, *executors], executors=counts, lastUpdateTime=stamp(-unchanged_for)
-    )
-    assert keep_up(app, 0, PATIENCE, ends_by_itself=True).ready == ready
+def test_an_ending_is_told_from_a_loss(executors, ready):
+    app = running(workload(READY), [DRIVER, *executors])
+    assert keep_up(app, 0, PATIENCE, Leniency(NOW, Fraction(1, 2))).ready == ready
 
 
 def test_no_patience_gives_up_only_on_terminating_pods():
     app = running(workload(READY), [DRIVER, pod("e1", "base"), pod("e2", "base")])
-    assert keep_up(app, 0, timedelta(0), ends_by_itself=True).ready_count == 2
+    assert keep_up(app, 0, timedelta(0)).ready_count == 2
 
 
 def test_the_manager_waits_for_the_worker_to_stop_but_not_for_ever():

@@ -51,14 +51,13 @@ def test_any_text_is_a_selector_or_gets_a_message(text):
 
 
 @pytest.mark.parametrize(
-    ("asked", "strictly", "as_created"),
+    ("asked", "covered"),
     [
-        (("spark", "memory", "1Gi"), True, True),
-        (("spark", "memory", "1025Mi"), False, False),
-        (("injected", "cpu", "100m"), False, True),
-        (("spark", "nvidia.com/gpu", "1"), False, False),
+        (("spark", "memory", "1Gi"), True),
+        (("spark", "memory", "1025Mi"), False),
+        (("injected", "cpu", "100m"), False),
+        (("spark", "nvidia.com/gpu", "1"), False),
     ],
 )
-def test_what_fits_a_slot(asked, strictly, as_created):
-    slot = (("spark", "memory", "1024Mi"),)
-    assert (fits((asked,), slot), fits((asked,), slot, as_created=True)) == (strictly, as_created)
+def test_what_fits_a_slot(asked, covered):
+    assert fits((asked,), (("spark", "memory", "1024Mi"),)) == covered

@@ -1,8 +1,9 @@
 """After an attempt: record the outcome, stop the pods, give the quota back, then restart or rest."""
 
+from dataclasses import replace
 from datetime import datetime
 
-from controller.kinds.application.outcome import outcome_of
+from controller.kinds.application.outcome import outcome_of, phase_expected_by
 from controller.kinds.application.restart import attempt_after_suspension, next_attempt
 from controller.kinds.application.teardown import stop_pods
 from controller.kinds.application.view import Application, duration, tolerations
@@ -12,7 +13,7 @@ from controller.kinds.suspension import resume_when_allowed
 from controller.kueue.release import finish, release, remove_all
 from controller.kueue.standing import interruption
 from controller.kueue.writes import reclaim
-from controller.plan import Delete, Plan, Step, Together
+from controller.plan import Delete, Plan, Step, Together, unchanged
 from controller.pods import Pod
 from controller.snapshot import Notice
 from models.kueue import TIME_LIMIT_EXCEEDED
@@ -40,6 +41,16 @@ def end(
         driver_status=evidence,
     )
     return publish(app, status, _restart_notice(app, status), before=guard)
+
+
+def once_confirmed(app: Application, witness: Pod, recording: Plan) -> Plan:
+    """Holds back the record of a driver's exit while the kubelet may still say that it caused the exit."""
+    expected_by = phase_expected_by(witness)
+    if not (expected_by and app.lead and app.lead.live):
+        return recording
+    if app.now < expected_by:
+        return Plan(wake_at=expected_by)
+    return replace(recording, steps=(unchanged(app.lead.ref), *recording.steps))  # The cache may be behind.
 
 
 def end_at_time_limit(app: Application, guard: tuple[Step, ...] = ()) -> Plan | None:
@@ -95,7 +106,7 @@ def after_the_end(app: Application) -> Plan:
 def while_suspended(app: Application) -> Plan:
     # It may have finished between our record of the suspension and our deleting it.
     if app.lead and (ended := outcome_of(app.lead)) and ended.summary == Summary.SUCCEEDED:
-        return end(app, app.status, ended.summary, ended.reason, ended.message)
+        return once_confirmed(app, app.lead, end(app, app.status, ended.summary, ended.reason, ended.message))
     if out_of_time := end_at_time_limit(app):
         return out_of_time
     if stopping := stop_pods(app):

@@ -1,26 +1,33 @@
 """An attempt with a driver: following it from `DriverRequested` to its end."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from fractions import Fraction
 
-from controller.kinds.application.ending import end, end_at_time_limit
+from controller.kinds.application.edits import driver_record, pending_edit
+from controller.kinds.application.ending import end, end_at_time_limit, once_confirmed
 from controller.kinds.application.outcome import Outcome, outcome_of
-from controller.kinds.application.start import creates_for
-from controller.kinds.application.teardown import remove_lost_executors
+from controller.kinds.application.start import creates_for, restore_config_maps
+from controller.kinds.application.teardown import remove_dead_executors, with_executor_failure
 from controller.kinds.application.view import Application, duration, patience, tolerations
 from controller.kinds.history import enter
 from controller.kinds.job import no_other_pods
 from controller.kinds.publish import publish
+from controller.kinds.readiness import Leniency
 from controller.kinds.running import Upkeep, keep_up
 from controller.kinds.suspension import stop_demanded_by_kueue, suspend
 from controller.kueue.writes import has_been_ready
-from controller.plan import Plan, Step, earliest, unchanged
+from controller.plan import Event, Plan, Step, earliest, unchanged
 from controller.pods import Pod
 from controller.snapshot import Notice
+from controller.spark.conf import Conf
 from controller.spark.driver import dynamic_allocation
+from models import keys
+from models.application import ApplicationSpec
 from models.base import SpecError
-from models.status import INVALID_SPEC, RUNNING, DriverRecord, Status, Summary
+from models.status import INVALID_SPEC, OUTCOME_UNKNOWN, RUNNING, State, Status, Summary
 
 _MESSAGES = {
     Summary.DRIVER_STARTED: "The driver has started.",
@@ -30,15 +37,17 @@ _MESSAGES = {
     Summary.RUNNING_PARTIAL: "Running with fewer executors than maxExecutors.",
     Summary.RUNNING_BELOW_THRESHOLD: "Running with fewer executors than minExecutors.",
 }
+# A driver that has been ready for this long has asked for the executors that it wants at its start.
+_TIME_TO_ASK_FOR_EXECUTORS = timedelta(seconds=45)
 _WAY_UP = (Summary.DRIVER_REQUESTED, Summary.DRIVER_STARTED, Summary.DRIVER_READY, Summary.RUNNING_HEALTHY)
 
 
-def observe(app: Application) -> Plan:
+def observe(app: Application, unreadable: SpecError | None) -> Plan:
     driver, first_sign = app.lead, app.snapshot.memory.driver_ending
     uid = app.status.driver.uid if app.status.driver else driver and driver.ref.uid
     witness = first_sign if first_sign and first_sign.ref.uid == uid else driver
     if witness and (ended := outcome_of(witness)):
-        return _record_end(app, witness, ended)
+        return once_confirmed(app, witness, _record_end(app, witness, ended))
     if driver is None:
         return _when_lost(app)
     # Pods are about to be stopped on what the cache says, and the driver may just have finished.
@@ -49,7 +58,7 @@ def observe(app: Application) -> Plan:
         return suspend(app, stop, guard)
     if app.summary == Summary.DRIVER_REQUESTED and (unfinished := _finish_submission(app, driver)):
         return unfinished
-    return _follow(app, driver)
+    return _follow(app, driver, unreadable, guard)
 
 
 def _record_end(app: Application, driver: Pod, ended: Outcome) -> Plan:
@@ -70,7 +79,7 @@ def _when_lost(app: Application) -> Plan:
         return Plan(wake_at=lost_at)
     message = "The driver pod is gone, and nobody saw it end: its outcome is unknown."
     return end(
-        app, app.status, Summary.FAILED, "OutcomeUnknown", message, guard=(no_other_pods(app.snapshot),)
+        app, app.status, Summary.FAILED, OUTCOME_UNKNOWN, message, guard=(no_other_pods(app.snapshot),)
     )
 
 
@@ -96,27 +105,67 @@ def _finish_submission(app: Application, driver: Pod) -> Plan | None:
     return Plan(creates, remember=(driver.ref.uid,))
 
 
-def _follow(app: Application, driver: Pod) -> Plan:
+def _follow(app: Application, driver: Pod, unreadable: SpecError | None, guard: tuple[Step, ...]) -> Plan:
+    record = driver_record(app, driver)
+    edit = pending_edit(app, record, unreadable)
+    if edit and edit.restart:
+        message = f"Stopped to apply an edit, as {keys.RESTART_ON_EDIT} asks."
+        return publish(app, enter(app, app.status, Summary.SUSPENDED, message, reason="Edited"), before=guard)
     thresholds = tolerations(app).instance_config
     started = has_been_ready(app.workload) if app.workload else app.summary in RUNNING
     threshold = thresholds.min_executors if started else thresholds.init_executors
     threshold = threshold or max(thresholds.init_executors, thresholds.min_executors, 0)
-    upkeep = keep_up(app, threshold, patience(app), ends_by_itself=True)
-    status = upkeep.status.but(driver=DriverRecord(name=driver.ref.name, uid=driver.ref.uid))
+    upkeep = keep_up(app, threshold, patience(app), _leniency(app))
+    status = with_executor_failure(app, upkeep.status.but(driver=record))
     for summary in _progress(app, driver, upkeep.ready_count):
         status = enter(app, status, summary, _MESSAGES[summary])
     timeout = _timeout(app, driver, status)
     if timeout and app.now >= timeout[0]:
         return _time_out(app, driver, replace(upkeep, status=status), timeout[1])
+    notice = upkeep.notice
+    events: tuple[Event, ...] = ()
+    if edit:
+        notice = replace(
+            edit.notice, message=f"{edit.notice.message} {notice.message if notice else ''}".strip()
+        )
+        if not notice.warning and app.stored.observed_generation != app.resource.generation:
+            events = (Event(notice.reason, edit.notice.message),)
+    restoring = Plan() if edit else restore_config_maps(app, driver)
     return publish(
         app,
         status,
-        upkeep.notice,
+        notice,
         ready=upkeep.ready,
-        after=(*remove_lost_executors(app), *upkeep.steps),
-        wake_at=earliest(upkeep.wake_at, timeout and timeout[0]),
-        lookups=upkeep.lookups,
+        after=(*remove_dead_executors(app), *upkeep.steps, *restoring.steps),
+        wake_at=earliest(upkeep.wake_at, timeout and timeout[0], restoring.wake_at),
+        events=events,
+        lookups=(*upkeep.lookups, *(edit.lookups if edit else ()), *restoring.lookups),
+        remember=restoring.remember,
     )
+
+
+def _leniency(app: Application) -> Leniency:
+    was_ready = has_been_ready(app.workload) if app.workload else app.stored.holds("Ready")
+    starting = app.summary in (Summary.DRIVER_REQUESTED, Summary.DRIVER_STARTED)
+    ready_since = app.now if starting else _driver_ready_time(app.status, app.state)
+    since = app.now if was_ready else ready_since + _TIME_TO_ASK_FOR_EXECUTORS
+    return Leniency(since, _share_for_readiness(app.spec))
+
+
+def _share_for_readiness(spec: ApplicationSpec) -> Fraction:
+    """Returns half, unless the job tells Spark which share of its executors to wait for."""
+    share = 0.5
+    with suppress(SpecError):  # Spark will report a bad value itself.
+        share = Conf(spec.spark_conf).factor("spark.scheduler.minRegisteredResourcesRatio", share)
+    return Fraction(str(min(share, 1)))
+
+
+def _driver_ready_time(status: Status, current: State) -> datetime:
+    history = status.state_transition_history.values()
+    times = (
+        each.last_transition_time for each in history if each.current_state_summary == Summary.DRIVER_READY
+    )
+    return max(times, default=current.last_transition_time)
 
 
 def _progress(app: Application, driver: Pod, ready_executors: int) -> Iterator[Summary]:
@@ -163,14 +212,7 @@ def _timeout(app: Application, driver: Pod, status: Status) -> tuple[datetime, S
             millis, failure = config.executor_start_timeout_millis, Summary.EXECUTORS_START_TIMED_OUT
             gated = bool(status.scheduling_gates)
             # One clock for both states: the first executor does not restart it.
-            since = max(
-                (
-                    each.last_transition_time
-                    for each in status.state_transition_history.values()
-                    if each.current_state_summary == Summary.DRIVER_READY
-                ),
-                default=since,
-            )
+            since = _driver_ready_time(status, state)
         case _:
             return None
     return (

@@ -10,8 +10,10 @@ from models.status import (
     FAILURES,
     INFRASTRUCTURE_FAILURES,
     INVALID_SPEC,
+    OUTCOME_UNKNOWN,
     UNSTARTED,
     AttemptInfo,
+    Disruption,
     State,
     Status,
     Summary,
@@ -26,8 +28,8 @@ def next_attempt(app: Application, status: Status, end: State) -> AttemptInfo | 
     due = {
         "Never": False,
         "Always": True,
-        "OnFailure": summary in FAILURES,
-        "OnInfrastructureFailure": summary in INFRASTRUCTURE_FAILURES,
+        "OnFailure": summary in FAILURES and end.reason != OUTCOME_UNKNOWN,
+        "OnInfrastructureFailure": summary in INFRASTRUCTURE_FAILURES or _was_disrupted(end),
     }[config.restart_policy]
     if not due or end.reason in _NO_USE_RESTARTING or is_lasting(app.stored):
         return None
@@ -41,11 +43,10 @@ def next_attempt(app: Application, status: Status, end: State) -> AttemptInfo | 
     ):
         restarts, failures, scheduling_failures = 1, 0, 0
     if unscheduled and config.max_restart_on_scheduling_failure is not None:
-        exceeded = scheduling_failures > config.max_restart_on_scheduling_failure
+        exceeded = _exceeds(scheduling_failures, config.max_restart_on_scheduling_failure)
     else:
-        limit = config.max_restart_on_failure
-        exceeded = summary in FAILURES and limit is not None and failures > limit
-    if exceeded or restarts > config.max_restart_attempts:
+        exceeded = _exceeds(failures, config.max_restart_on_failure)
+    if exceeded or _exceeds(restarts, config.max_restart_attempts):
         return None
     return AttemptInfo(
         id=info.id + 1,
@@ -76,6 +77,15 @@ def restart_time(app: Application) -> datetime | None:
     )
     millis = next((each for each in choices if each is not None), config.restart_backoff_millis)
     return app.state.last_transition_time + duration(millis)
+
+
+def _was_disrupted(end: State) -> bool:
+    return end.current_state_summary == Summary.DRIVER_EVICTED and end.reason in tuple(Disruption)
+
+
+def _exceeds(count: int, limit: int | None) -> bool:
+    """A limit that is absent or negative is no limit."""
+    return limit is not None and 0 <= limit < count
 
 
 def _start_of_attempt(status: Status, end: State) -> datetime:

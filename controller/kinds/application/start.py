@@ -4,29 +4,37 @@ The order is the pod, its dependents, the status, and last the conf ConfigMap, w
 cannot start. So Spark never runs in a pod that a crash could make us forget and create again.
 """
 
-from controller.kinds import setbacks
+from datetime import datetime, timedelta
+
+from controller.kinds.application.edits import driver_record, spec_hash
 from controller.kinds.application.ending import end, end_at_time_limit
 from controller.kinds.application.objects import driver_objects, quota_request, template_files
 from controller.kinds.application.restart import restart_time
 from controller.kinds.application.teardown import stop_pods
-from controller.kinds.application.view import Application, duration, tolerations
+from controller.kinds.application.view import Application
 from controller.kinds.history import enter
 from controller.kinds.publish import publish
 from controller.kinds.waiting import await_admission, find_queue, hold_for_suspend, start_events
 from controller.kueue.placements import FlavorMissing, template_placements
+from controller.kueue.real_size import note_oversized_lead
 from controller.kueue.release import requeue
 from controller.kueue.routing import Unqueued
-from controller.plan import ConfirmNameFree, Create, Plan, Rejection, Step, Together
+from controller.plan import ConfirmNameFree, Create, Delete, Plan, Reuse, Step, Together
 from controller.pods import Pod
-from controller.snapshot import Notice, owned_by
+from controller.snapshot import Notice, annotated, owned_by
 from controller.spark.driver import validate
-from models.base import SpecError
-from models.kinds import WORKLOAD
-from models.status import INVALID_SPEC, UNSTARTED, DriverRecord, Summary
+from models import keys
+from models.base import Object, SpecError
+from models.kinds import CONFIG_MAP
+from models.status import INVALID_SPEC, Summary
+
+_SLOW_START = timedelta(seconds=20)
 
 
 def start(app: Application) -> Plan:
     if app.lead:
+        if _was_admitted(app, app.lead) and (noting := note_oversized_lead(app, app.lead)):
+            return Plan((*noting, Delete(app.lead.ref)))  # Spark has not started, since it has no conf yet.
         return _record(app, app.lead)
     try:
         validate(app.spec)
@@ -52,14 +60,15 @@ def start(app: Application) -> Plan:
     if isinstance(placements, Plan):
         return placements
     objects = driver_objects(app, files, placements)
+    pod = annotated(objects.pod, {keys.APPLIED_HASH: spec_hash(app.resource)})
     # A conf of this name that awaits the garbage collector would start the pod as another job.
-    steps = ConfirmNameFree(Create(objects.conf)), Create(owned_by(app.resource.ref, objects.pod))
+    steps = ConfirmNameFree(Create(objects.conf)), Create(owned_by(app.resource.ref, pod))
     return Plan(steps, events=start_events(app, queue))
 
 
 def _record(app: Application, driver: Pod) -> Plan:
     queue = app.workload.spec.queue_name if app.workload else app.status.queue or ""
-    status = app.status.but(driver=DriverRecord(name=driver.ref.name, uid=driver.ref.uid))
+    status = app.status.but(driver=driver_record(app, driver))
     status = status.but(queue=queue if _was_admitted(app, driver) else None)
     status = enter(app, status, Summary.DRIVER_REQUESTED, "The driver pod was created.")
     # It can only be suspended once it is recorded, which a refused create would hold up.
@@ -87,27 +96,34 @@ def creates_for(app: Application, driver: Pod) -> tuple[Step, ...] | Plan:
         except FlavorMissing as missing:
             return publish(app, app.status, missing.notice)
     objects = driver_objects(app, files, placements)
-    dependents = tuple((Create(owned_by(driver.ref, each)),) for each in objects.dependents)
+    dependents = tuple((_create_dependent(app, driver, each),) for each in objects.dependents)
     return *((Together(dependents),) if dependents else ()), Create(owned_by(driver.ref, objects.conf))
 
 
-def after_rejection(app: Application, rejection: Rejection) -> Plan | None:
-    """The failure that a refused creation amounts to, if it does."""
-    step = rejection.step
-    if not isinstance(step, Create):
-        return None
-    starting = app.summary == Summary.DRIVER_REQUESTED and step.body["kind"] != WORKLOAD.name
-    if (app.summary in UNSTARTED or starting) and (
-        setbacks.is_fatal(app, rejection) or _overdue(app, rejection)
-    ):
-        return end(app, app.status, Summary.SCHEDULING_FAILURE, "CreateRefused", setbacks.describe(rejection))
-    return None
+def restore_config_maps(app: Application, driver: Pod) -> Plan:
+    """Creates the spec's ConfigMaps again for a pod that is slow to start, once for each such pod.
+
+    The job may have been using those of another run, which go when that run's driver goes.
+    """
+    pending = [pod for pod in app.pods if pod.phase == "Pending" and pod.node and not pod.deleting]
+    facts = app.snapshot.memory.facts
+    untried = [pod for pod in pending if f"restored/{pod.ref.uid}" not in facts]
+    if not (app.spec.config_map_specs and untried):
+        return Plan()
+    due = datetime.fromisoformat(min(pod.created for pod in untried)) + _SLOW_START
+    if app.now < due:
+        return Plan(wake_at=due)
+    try:
+        if isinstance(files := template_files(app), Plan):
+            return Plan(lookups=files.lookups)
+        built = driver_objects(app, files, None).dependents
+    except SpecError:  # A template file has changed since the start.
+        return Plan()
+    names = {(CONFIG_MAP.name, each.name) for each in app.spec.config_map_specs}
+    wanted = (each for each in built if (each["kind"], each["metadata"]["name"]) in names)
+    remember = (driver.ref.uid, *(f"restored/{pod.ref.uid}" for pod in pending))
+    return Plan(tuple(_create_dependent(app, driver, each) for each in wanted), remember=remember)
 
 
-def _overdue(app: Application, rejection: Rejection) -> bool:
-    """An admitted job that cannot get its pod may not sit on the quota for ever."""
-    admitted = app.workload and app.workload.holds("Admitted")
-    timeout = tolerations(app).application_timeout_config.driver_start_timeout_millis
-    if not admitted or timeout <= 0 or rejection.passing:
-        return False
-    return app.now >= max(admitted.last_transition_time, app.state.last_transition_time) + duration(timeout)
+def _create_dependent(app: Application, driver: Pod, manifest: Object) -> Create:
+    return Create(owned_by(driver.ref, manifest), reuse=Reuse(unless_labelled=app.name_label))

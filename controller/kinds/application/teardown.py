@@ -7,6 +7,7 @@ from controller.kinds.application.view import Application, patience
 from controller.plan import Delete, Patch, Plan, Step, Together, earliest
 from controller.pods import Pod
 from models import keys
+from models.status import ExecutorFailure, Status
 
 _DELETES_PER_PASS = 100
 
@@ -51,14 +52,35 @@ def stop_pods(app: Application, *, keep_driver: bool = False) -> Plan | None:
     return Plan((Together(branches),) if len(branches) > 1 else tuple(steps), earliest(*waits))
 
 
-def remove_lost_executors(app: Application) -> tuple[Step, ...]:
-    """Of a running job. Only a pod far past its own grace period, so decommissioning is never cut short."""
-    return tuple(
+def remove_dead_executors(app: Application) -> tuple[Step, ...]:
+    """Removes the executor pods of a running job that hold a place and will never work again.
+
+    Force is used only far past a pod's own grace period, so decommissioning is never cut short.
+    """
+    lost = (
         Delete(pod.ref, force=True)
         for pod in app.scaled_pods
         if app.workload and pod.deletion_grace and pod.deletion_deadline
         if app.now >= pod.deletion_deadline + patience(app)
     )
+    return *lost, *(Delete(pod.ref) for pod in _kept_alive_by_sidecars(app)[:_DELETES_PER_PASS])
+
+
+def with_executor_failure(app: Application, status: Status) -> Status:
+    """Records why Spark died in a pod that `remove_dead_executors` is about to remove."""
+    for pod in sorted(
+        _kept_alive_by_sidecars(app), key=lambda pod: (pod.created, pod.ref.name), reverse=True
+    ):
+        if pod.trouble:
+            failure = ExecutorFailure(
+                pod=pod.ref.name, reason=pod.trouble.reason, message=pod.trouble.message
+            )
+            return status.but(last_executor_failure=failure)
+    return status
+
+
+def _kept_alive_by_sidecars(app: Application) -> list[Pod]:
+    return [pod for pod in app.scaled_pods if pod.outlives_spark and pod.live and not pod.deleting]
 
 
 def _time_to_end_by_themselves(app: Application) -> datetime:

@@ -3,19 +3,19 @@
 from datetime import datetime
 
 from controller.kinds import setbacks
-from controller.kinds.cluster.parts import converge, has_stateful_sets, stop_pods
-from controller.kinds.cluster.upkeep import after_rejection, not_ready, run
+from controller.kinds.cluster.parts import converge, delete_parts, has_stateful_sets, stop_pods
+from controller.kinds.cluster.upkeep import START_TIMEOUT, after_rejection, fail, not_ready, run
 from controller.kinds.cluster.view import Cluster, cluster_objects, quota_request, view
 from controller.kinds.delegated import follow_worker
-from controller.kinds.history import begin_attempt, enter, last_key
+from controller.kinds.history import begin_attempt, enter, last_key, outcome
 from controller.kinds.job import read_spec
 from controller.kinds.publish import publish
-from controller.kinds.suspension import resume_when_allowed, suspend
+from controller.kinds.suspension import resume_when_allowed, stop_demanded_by_kueue, suspend
 from controller.kinds.waiting import await_admission, find_queue, hold_for_suspend, start_events
 from controller.kueue.release import finish, release, requeue
 from controller.kueue.routing import Unqueued, route
 from controller.placement import Placement
-from controller.plan import Plan, Step
+from controller.plan import Plan, Rejection, Step
 from controller.snapshot import Notice, Resource, Snapshot
 from models.base import SpecError
 from models.cluster import ClusterSpec
@@ -34,10 +34,7 @@ def decide_cluster(snapshot: Snapshot, resource: Resource, now: datetime) -> Pla
     spec, unreadable = read_spec(snapshot, resource, _EMPTY_SPEC)
     cluster = view(snapshot, resource, spec, now)
     if rejection := snapshot.rejection:
-        if cluster.summary == Summary.SUBMITTED and setbacks.is_fatal(cluster, rejection):
-            return _fail(cluster, "CreateRefused", setbacks.describe(rejection))
-        refused_edit = cluster.summary == Summary.RUNNING_HEALTHY and after_rejection(cluster, rejection)
-        return refused_edit or setbacks.report(cluster, rejection)
+        return _after_rejection(cluster, rejection)
     if resource.deleting:
         return stop_pods(cluster) or Plan(_release(cluster))
     if cluster.delegated and (plan := follow_worker(cluster)):
@@ -49,13 +46,26 @@ def decide_cluster(snapshot: Snapshot, resource: Resource, now: datetime) -> Pla
                     raise unreadable
                 return _start(cluster)
             except SpecError as error:
-                return _fail(cluster, INVALID_SPEC, str(error))
+                return fail(cluster, INVALID_SPEC, str(error))
         case Summary.RUNNING_HEALTHY:
             return run(cluster, unreadable)
         case Summary.SUSPENDED:
             return _while_suspended(cluster)
         case _:
             return _after_failure(cluster)
+
+
+def _after_rejection(cluster: Cluster, rejection: Rejection) -> Plan:
+    running = cluster.summary == Summary.RUNNING_HEALTHY
+    if setbacks.has_no_room_for_status(rejection):
+        working = running and not (cluster.spec.suspend or stop_demanded_by_kueue(cluster))
+        return setbacks.without_status(cluster, stop_pods(cluster), working=working)
+    deadline = setbacks.start_deadline(cluster, rejection, START_TIMEOUT) if cluster.workload else None
+    overdue = deadline and cluster.now >= deadline and not rejection.passing
+    if overdue or (cluster.summary == Summary.SUBMITTED and setbacks.is_fatal(cluster, rejection)):
+        return fail(cluster, "CreateRefused", setbacks.describe(rejection))
+    refused_edit = after_rejection(cluster, rejection) if running else None
+    return refused_edit or setbacks.report(cluster, rejection, deadline)
 
 
 def _start(cluster: Cluster) -> Plan:
@@ -77,6 +87,7 @@ def _start(cluster: Cluster) -> Plan:
         applied_generation=cluster.resource.generation, queue=None if isinstance(queue, Unqueued) else queue
     )
     status = enter(cluster, status, Summary.RUNNING_HEALTHY, "The master and the workers were requested.")
+    status = status.but(refused_since=cluster.now if cluster.workload else None)  # Until its pods exist.
     return publish(
         cluster, status, not_ready(cluster), before=applying.steps, events=start_events(cluster, queue)
     )
@@ -109,12 +120,6 @@ def _while_suspended(cluster: Cluster) -> Plan:
     return resume_when_allowed(cluster, None)
 
 
-def _fail(cluster: Cluster, reason: str, message: str) -> Plan:
-    status = cluster.status.but(applied_generation=cluster.resource.generation)
-    status = enter(cluster, status, Summary.SCHEDULING_FAILURE, message, reason=reason)
-    return publish(cluster, enter(cluster, status, Summary.FAILED, message, reason=reason))
-
-
 def _after_failure(cluster: Cluster) -> Plan:
     if stopping := stop_pods(cluster) or ((steps := _release(cluster)) and Plan(steps)):
         return stopping
@@ -122,7 +127,9 @@ def _after_failure(cluster: Cluster) -> Plan:
     edited = status.applied_generation not in (None, generation) or _metadata_was_mended(cluster)
     from_worker = cluster.delegated and status.observed_generation is None  # With the worker's generation.
     if not edited or cluster.prebuilt or from_worker:
-        return publish(cluster, status.but(applied_generation=generation))
+        if cluster.summary != Summary.RESOURCE_RELEASED:
+            status = enter(cluster, status, Summary.RESOURCE_RELEASED, "The cluster's objects were released.")
+        return publish(cluster, status.but(applied_generation=generation), before=delete_parts(cluster))
     return publish(
         cluster, begin_attempt(cluster, status, Summary.SUBMITTED, "Submitted again after an edit.", None)
     )
@@ -130,7 +137,8 @@ def _after_failure(cluster: Cluster) -> Plan:
 
 def _metadata_was_mended(cluster: Cluster) -> bool:
     """An edit of a label or an annotation raises no generation."""
-    if cluster.state.reason != INVALID_SPEC or not (cluster.state.message or "").startswith("metadata."):
+    failure = outcome(cluster.status) or cluster.state
+    if failure.reason != INVALID_SPEC or not (failure.message or "").startswith("metadata."):
         return False
     try:
         return not isinstance(route(cluster), str) or bool(quota_request(cluster))

@@ -7,12 +7,12 @@ import orjson
 from controller.kinds.cluster.view import Cluster, own_parts, worker_counts
 from controller.kueue.release import LOST_POD_PATIENCE
 from controller.plan import Create, Delete, Plan, Replace, Step, earliest
-from controller.snapshot import Part, owned_by
+from controller.snapshot import Part, annotated, owned_by
 from controller.spark.cluster import ClusterObjects
 from models import keys
 from models.base import Object, SpecError
+from models.containment import contains
 from models.kinds import AUTOSCALER, CONFIG_MAP, DISRUPTION_BUDGET, STATEFUL_SET, kind_of
-from models.quantity import quantity
 
 _IMMUTABLE = ("selector", "serviceName", "volumeClaimTemplates", "podManagementPolicy")
 _GONE_WHILE_STOPPED = (AUTOSCALER, STATEFUL_SET, DISRUPTION_BUDGET)
@@ -27,7 +27,7 @@ def converge(cluster: Cluster, objects: ClusterObjects, *, edited: bool) -> Plan
         wanted = _stamped(manifest)
         part = existing.pop((kind_of(wanted), wanted["metadata"]["name"]), None)
         if part is None:
-            steps.append(Create(owned_by(cluster.resource.ref, wanted)))
+            steps.append(Create(owned_by(cluster.resource.ref, wanted), stamp=keys.APPLIED_HASH))
             continue
         if _is_deleting(part):
             continue
@@ -38,7 +38,7 @@ def converge(cluster: Cluster, objects: ClusterObjects, *, edited: bool) -> Plan
         wanted = _keeping_what_is_not_ours(wanted, part, replicas=keep_replicas)
         if edited and not same_source:
             steps.append(_replace(part, wanted))
-        elif same_source and not _contains(part.raw, wanted):
+        elif same_source and not contains(part.raw, wanted):
             # A webhook may undo the repair, so each version is repaired only once.
             drifted.append(fact := f"{part.ref.uid}/{part.ref.version}")
             steps += [] if fact in cluster.snapshot.memory.facts else [_replace(part, wanted)]
@@ -73,6 +73,11 @@ def stop_pods(cluster: Cluster) -> Plan | None:
     return Plan(steps, earliest(*waits)) if steps or waits else None
 
 
+def delete_parts(cluster: Cluster) -> tuple[Step, ...]:
+    """Deletes what `stop_pods` leaves, such as the Services and the NetworkPolicy."""
+    return tuple(Delete(part.ref) for part in own_parts(cluster) if not _is_deleting(part))
+
+
 def has_stateful_sets(cluster: Cluster, *, deleting: bool) -> bool:
     return any(
         part.ref.kind == STATEFUL_SET and _is_deleting(part) == deleting for part in own_parts(cluster)
@@ -95,8 +100,7 @@ def _is_deleting(part: Part) -> bool:
 
 def _stamped(manifest: Object) -> Object:
     digest = sha256(orjson.dumps(manifest, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]
-    annotations = manifest["metadata"].get("annotations", {}) | {keys.APPLIED_HASH: digest}
-    return manifest | {"metadata": manifest["metadata"] | {"annotations": annotations}}
+    return annotated(manifest, {keys.APPLIED_HASH: digest})
 
 
 def _stamp(manifest: Object) -> object:
@@ -117,21 +121,3 @@ def _replace(part: Part, wanted: Object) -> Replace:
         key: metadata.get(key, {}) | wanted["metadata"].get(key, {}) for key in ("labels", "annotations")
     }
     return Replace(part.ref, wanted | {"metadata": metadata | merged})
-
-
-def _contains(live: object, wanted: object) -> bool:
-    """Allows for the API server, which adds defaults, drops empty values and respells quantities."""
-    if isinstance(wanted, dict):
-        found = live if isinstance(live, dict) else {}
-        return all(
-            _contains(found.get(key), value)
-            for key, value in wanted.items()
-            if key not in ("apiVersion", "kind")
-        )
-    if isinstance(wanted, list) and isinstance(live, list):
-        return len(live) == len(wanted) and all(map(_contains, live, wanted))
-    if live is None:
-        return not wanted
-    return live == wanted or (
-        quantity(str(live)) is not None and quantity(str(live)) == quantity(str(wanted))
-    )

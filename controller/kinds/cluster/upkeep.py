@@ -1,32 +1,48 @@
 """A started cluster: its readiness, the edits of its spec, and the repair of its objects."""
 
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 from controller.kinds import setbacks
 from controller.kinds.cluster.parts import converge, has_lost_a_role, new_claims
 from controller.kinds.cluster.view import Cluster, cluster_objects, quota_request, worker_counts
-from controller.kinds.history import begin_attempt
+from controller.kinds.history import begin_attempt, enter
 from controller.kinds.publish import publish
 from controller.kinds.running import keep_up
 from controller.kinds.suspension import stop_demanded_by_kueue, suspend
 from controller.kueue.placements import FlavorMissing, template_placements
+from controller.kueue.real_size import note_oversized_lead
 from controller.kueue.release import LOST_POD_PATIENCE
 from controller.kueue.writes import reclaim
-from controller.plan import Create, Plan, Rejection, Replace, unchanged
+from controller.plan import Create, Plan, Rejection, Replace, Step, earliest, unchanged
 from controller.snapshot import Notice
 from models.base import SpecError
 from models.kinds import WORKLOAD
-from models.status import Phase, Summary
+from models.status import EDIT_REFUSED, Phase, Summary
 
-_EDIT_REFUSED = "EditRefused"
+# How long a queued cluster may hold quota for pods that cannot be created.
+START_TIMEOUT = timedelta(minutes=5)
+_NO_PODS = (
+    "A StatefulSet could not create its pods for five minutes. Its FailedCreate events name the cause, "
+    "such as a full ResourceQuota or Pod Security."
+)
 
 
 def run(cluster: Cluster, unreadable: SpecError | None) -> Plan:
     if (stop := stop_demanded_by_kueue(cluster)) or cluster.spec.suspend:
         return suspend(cluster, stop)
+    starting = cluster.stored.phase != Phase.RUNNING
+    if starting and cluster.lead and (noting := note_oversized_lead(cluster, cluster.lead)):
+        message = "Submitted again, since admission made its pods larger than its quota."
+        status = begin_attempt(cluster, cluster.status, Summary.SUBMITTED, message, None)
+        return publish(cluster, status, before=noting)
     counts = worker_counts(cluster)
     threshold = counts.min_workers if counts.autoscaled else counts.init_workers
-    upkeep = keep_up(cluster, max(threshold, 0), LOST_POD_PATIENCE, ends_by_itself=False)
+    upkeep = keep_up(cluster, max(threshold, 0), LOST_POD_PATIENCE)
+    missing_since = None if upkeep.ready else _missing_since(cluster, threshold)
+    give_up_at = missing_since and missing_since + START_TIMEOUT
+    if give_up_at and cluster.now >= give_up_at:
+        return fail(cluster, "CreateRefused", _NO_PODS, guard=cluster.confirm_no_pods)
     applied = _applied_generation(cluster)
     notice, applying, edited = upkeep.notice, Plan(), applied != cluster.resource.generation
     try:
@@ -51,11 +67,11 @@ def run(cluster: Cluster, unreadable: SpecError | None) -> Plan:
     repairs = (unchanged(cluster.resource.ref), *applying.steps) if applying.steps else ()
     return publish(
         cluster,
-        upkeep.status.but(applied_generation=applied),
+        upkeep.status.but(applied_generation=applied, refused_since=missing_since),
         notice if upkeep.ready else not_ready(cluster, notice),
         ready=upkeep.ready,
         after=(*upkeep.steps, *repairs),
-        wake_at=upkeep.wake_at,
+        wake_at=earliest(upkeep.wake_at, give_up_at),
         lookups=upkeep.lookups,
         remember=applying.remember,
     )
@@ -70,9 +86,28 @@ def after_rejection(cluster: Cluster, rejection: Rejection) -> Plan | None:
         return None
     if setbacks.is_fatal(cluster, rejection) and (again := _submit_again_if_crippled(cluster)):
         return again
-    notice = Notice(_EDIT_REFUSED, setbacks.describe(rejection), warning=True)
+    notice = Notice(EDIT_REFUSED, setbacks.describe(rejection), warning=True)
     ready = cluster.stored.holds("Ready")
     return publish(cluster, cluster.status, notice if ready else not_ready(cluster, notice), ready=ready)
+
+
+def fail(cluster: Cluster, reason: str, message: str, guard: tuple[Step, ...] = ()) -> Plan:
+    status = cluster.status.but(applied_generation=cluster.resource.generation)
+    status = enter(cluster, status, Summary.SCHEDULING_FAILURE, message, reason=reason)
+    return publish(cluster, enter(cluster, status, Summary.FAILED, message, reason=reason), before=guard)
+
+
+def _missing_since(cluster: Cluster, workers: int) -> datetime | None:
+    """Returns since when a StatefulSet of a starting, queued cluster has failed to create a pod.
+
+    The API server tells that refusal only to the StatefulSet's controller, so we see just the gap. Workers
+    may be created in order, each after the last is ready.
+    """
+    if cluster.workload is None or cluster.stored.phase == Phase.RUNNING:
+        return None
+    existing = cluster.scaled_pods
+    missing = cluster.lead is None or (len(existing) < workers and all(pod.ready for pod in existing))
+    return (cluster.status.refused_since or cluster.now) if missing else None
 
 
 def _submit_again_if_crippled(cluster: Cluster) -> Plan | None:
@@ -84,7 +119,7 @@ def _submit_again_if_crippled(cluster: Cluster) -> Plan | None:
 
 
 def _refusal(error: SpecError) -> Notice:
-    return Notice(_EDIT_REFUSED, f"The cluster runs on as it was. {error}", warning=True)
+    return Notice(EDIT_REFUSED, f"The cluster runs on as it was. {error}", warning=True)
 
 
 def _applied_generation(cluster: Cluster) -> int:
@@ -94,8 +129,8 @@ def _applied_generation(cluster: Cluster) -> int:
 
 def _standing_refusal(cluster: Cluster) -> Notice | None:
     stored = cluster.stored
-    stands = stored.reason == _EDIT_REFUSED and stored.observed_generation == cluster.resource.generation
-    return Notice(_EDIT_REFUSED, stored.message or "") if stands else None
+    stands = stored.reason == EDIT_REFUSED and stored.observed_generation == cluster.resource.generation
+    return Notice(EDIT_REFUSED, stored.message or "") if stands else None
 
 
 def _apply_spec(cluster: Cluster, *, edited: bool, repair_only: bool) -> Plan:

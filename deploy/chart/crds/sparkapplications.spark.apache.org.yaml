@@ -138,7 +138,7 @@ spec:
                   properties:
                     name:
                       type: string
-                      description: The ConfigMap's name. It must not be in use.
+                      description: The ConfigMap's name. One that exists with the same entries is used as it is.
                     labels:
                       type: object
                       description: The ConfigMap's labels.
@@ -269,7 +269,7 @@ spec:
                         - OnInfrastructureFailure
                       maxRestartAttempts:
                         type: integer
-                        description: 'The most restarts, whatever their cause. Default: 3.'
+                        description: 'The most restarts, whatever their cause. Negative is no limit. Default: 3.'
                       restartBackoffMillis:
                         type: integer
                         description: 'The wait before a restart. Default: 30000.'
@@ -279,13 +279,13 @@ spec:
                         default: -1
                       maxRestartOnFailure:
                         type: integer
-                        description: The most restarts after consecutive failures.
+                        description: The most restarts after consecutive failures. Negative is no limit.
                       restartBackoffMillisForFailure:
                         type: integer
                         description: The wait before a restart after a failure.
                       maxRestartOnSchedulingFailure:
                         type: integer
-                        description: The most restarts after consecutive scheduling failures.
+                        description: The most restarts after consecutive scheduling failures. Negative is no limit.
                       restartBackoffMillisForSchedulingFailure:
                         type: integer
                         description: The wait before a restart after a scheduling failure.
@@ -400,6 +400,24 @@ spec:
               ungatedTime:
                 type: string
                 description: When its pods were last held back, as by a gate. Start timeouts count from here.
+              refusedSince:
+                type: string
+                description: Since when its pods or other objects could not be created. The start timeout also counts
+                  from here.
+              lastExecutorFailure:
+                type: object
+                description: The last executor of this attempt whose pod was removed because Spark died and a sidecar
+                  lived on.
+                properties:
+                  pod:
+                    type: string
+                    description: The pod's name.
+                  reason:
+                    type: string
+                    description: The cause in one word, such as OOMKilled.
+                  message:
+                    type: string
+                    description: The container and its exit code.
               driver:
                 type: object
                 description: This attempt's driver pod. Applications only.
@@ -410,6 +428,15 @@ spec:
                   uid:
                     type: string
                     description: The pod's UID.
+                  specHash:
+                    type: string
+                    description: A hash of the spec that the pod was built from. Another hash means that an edit
+                      waits.
+                  applicationTolerations:
+                    type: object
+                    description: The attempt's policies that differ from the defaults. They hold while an edit is
+                      refused.
+                    x-kubernetes-preserve-unknown-fields: true
               appliedGeneration:
                 type: integer
                 description: The generation that the StatefulSets were built from. Clusters only.
@@ -777,7 +804,7 @@ spec:
                   properties:
                     name:
                       type: string
-                      description: The ConfigMap's name. It must not be in use.
+                      description: The ConfigMap's name. One that exists with the same entries is used as it is.
                     labels:
                       type: object
                       description: The ConfigMap's labels.
@@ -908,7 +935,7 @@ spec:
                         - OnInfrastructureFailure
                       maxRestartAttempts:
                         type: integer
-                        description: 'The most restarts, whatever their cause. Default: 3.'
+                        description: 'The most restarts, whatever their cause. Negative is no limit. Default: 3.'
                       restartBackoffMillis:
                         type: integer
                         description: 'The wait before a restart. Default: 30000.'
@@ -918,13 +945,13 @@ spec:
                         default: -1
                       maxRestartOnFailure:
                         type: integer
-                        description: The most restarts after consecutive failures.
+                        description: The most restarts after consecutive failures. Negative is no limit.
                       restartBackoffMillisForFailure:
                         type: integer
                         description: The wait before a restart after a failure.
                       maxRestartOnSchedulingFailure:
                         type: integer
-                        description: The most restarts after consecutive scheduling failures.
+                        description: The most restarts after consecutive scheduling failures. Negative is no limit.
                       restartBackoffMillisForSchedulingFailure:
                         type: integer
                         description: The wait before a restart after a scheduling failure.
@@ -1039,6 +1066,24 @@ spec:
               ungatedTime:
                 type: string
                 description: When its pods were last held back, as by a gate. Start timeouts count from here.
+              refusedSince:
+                type: string
+                description: Since when its pods or other objects could not be created. The start timeout also counts
+                  from here.
+              lastExecutorFailure:
+                type: object
+                description: The last executor of this attempt whose pod was removed because Spark died and a sidecar
+                  lived on.
+                properties:
+                  pod:
+                    type: string
+                    description: The pod's name.
+                  reason:
+                    type: string
+                    description: The cause in one word, such as OOMKilled.
+                  message:
+                    type: string
+                    description: The container and its exit code.
               driver:
                 type: object
                 description: This attempt's driver pod. Applications only.
@@ -1049,6 +1094,15 @@ spec:
                   uid:
                     type: string
                     description: The pod's UID.
+                  specHash:
+                    type: string
+                    description: A hash of the spec that the pod was built from. Another hash means that an edit
+                      waits.
+                  applicationTolerations:
+                    type: object
+                    description: The attempt's policies that differ from the defaults. They hold while an edit is
+                      refused.
+                    x-kubernetes-preserve-unknown-fields: true
               appliedGeneration:
                 type: integer
                 description: The generation that the StatefulSets were built from. Clusters only.

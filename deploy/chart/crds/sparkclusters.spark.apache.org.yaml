@@ -227,6 +227,24 @@ spec:
               ungatedTime:
                 type: string
                 description: When its pods were last held back, as by a gate. Start timeouts count from here.
+              refusedSince:
+                type: string
+                description: Since when its pods or other objects could not be created. The start timeout also counts
+                  from here.
+              lastExecutorFailure:
+                type: object
+                description: The last executor of this attempt whose pod was removed because Spark died and a sidecar
+                  lived on.
+                properties:
+                  pod:
+                    type: string
+                    description: The pod's name.
+                  reason:
+                    type: string
+                    description: The cause in one word, such as OOMKilled.
+                  message:
+                    type: string
+                    description: The container and its exit code.
               driver:
                 type: object
                 description: This attempt's driver pod. Applications only.
@@ -237,6 +255,15 @@ spec:
                   uid:
                     type: string
                     description: The pod's UID.
+                  specHash:
+                    type: string
+                    description: A hash of the spec that the pod was built from. Another hash means that an edit
+                      waits.
+                  applicationTolerations:
+                    type: object
+                    description: The attempt's policies that differ from the defaults. They hold while an edit is
+                      refused.
+                    x-kubernetes-preserve-unknown-fields: true
               appliedGeneration:
                 type: integer
                 description: The generation that the StatefulSets were built from. Clusters only.
@@ -693,6 +720,24 @@ spec:
               ungatedTime:
                 type: string
                 description: When its pods were last held back, as by a gate. Start timeouts count from here.
+              refusedSince:
+                type: string
+                description: Since when its pods or other objects could not be created. The start timeout also counts
+                  from here.
+              lastExecutorFailure:
+                type: object
+                description: The last executor of this attempt whose pod was removed because Spark died and a sidecar
+                  lived on.
+                properties:
+                  pod:
+                    type: string
+                    description: The pod's name.
+                  reason:
+                    type: string
+                    description: The cause in one word, such as OOMKilled.
+                  message:
+                    type: string
+                    description: The container and its exit code.
               driver:
                 type: object
                 description: This attempt's driver pod. Applications only.
@@ -703,6 +748,15 @@ spec:
                   uid:
                     type: string
                     description: The pod's UID.
+                  specHash:
+                    type: string
+                    description: A hash of the spec that the pod was built from. Another hash means that an edit
+                      waits.
+                  applicationTolerations:
+                    type: object
+                    description: The attempt's policies that differ from the defaults. They hold while an edit is
+                      refused.
+                    x-kubernetes-preserve-unknown-fields: true
               appliedGeneration:
                 type: integer
                 description: The generation that the StatefulSets were built from. Clusters only.

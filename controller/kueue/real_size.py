@@ -1,0 +1,108 @@
+"""Sizes a job's Workload by its pods as admission leaves them, in namespaces where that changes them.
+
+The first sign is a driver or master that comes out larger than its slot. Its size is noted on the Workload,
+the pod is removed, and the Workload queues again. From then on, the namespace's pods are measured by dry
+runs before a Workload is created. Other namespaces pay no request for any of this.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import orjson
+
+from controller.kueue.queued import Queued, workload_ref
+from controller.kueue.request import Request, scheduling_template
+from controller.kueue.slots import Slot, uncovered, without_resources
+from controller.plan import Patch, Step, TrialPod
+from controller.pods import Pod
+from models import keys
+from models.base import Object
+from models.footprint import charged, footprint
+from models.kinds import POD
+from models.kueue import Workload
+
+_SIZE_FIELDS = ("initContainers", "containers", "resources", "runtimeClassName", "resourceClaims")
+
+
+@dataclass(frozen=True, slots=True)
+class Sized:
+    pod_sets: tuple[Object, ...]
+    annotations: Mapping[str, str | None]  # For the Workload that gets them.
+    trials: tuple[TrialPod, ...] = ()  # Until these are answered, the pod sets are not final.
+
+
+def note_oversized_lead(job: Queued, lead: Pod) -> tuple[Step, ...]:
+    """Returns the write that notes the size of a new driver or master, if it does not fit its slot.
+
+    The caller then removes the pod. A prebuilt Workload is not ours to resize, and gets a surplus instead.
+    """
+    workload = job.workload
+    if workload is None or not workload.admitted or job.prebuilt or lead.sizing is None:
+        return ()
+    slot = Slot(job, workload, lead.role)
+    if slot.fits(lead):
+        return ()
+    size = without_resources(_size_of(lead.sizing), slot.left_out(lead))
+    annotations = {keys.PODS_CHANGED: "true", keys.OVERSIZED_LEAD: orjson.dumps(size).decode()}
+    return (Patch(workload_ref(workload), {"metadata": {"annotations": annotations}}),)
+
+
+def noted_lead(workload: Workload) -> Object | None:
+    """Returns the size that `note_oversized_lead` stored, until the pod sets have taken it over."""
+    with suppress(orjson.JSONDecodeError):
+        if isinstance(size := orjson.loads(workload.metadata.annotations.get(keys.OVERSIZED_LEAD, "")), dict):
+            return size
+    return None
+
+
+def real_pod_sets(job: Queued, queue: str, request: Request, lead: Object | None = None) -> Sized:
+    """Returns the request's pod sets with each pod at its real size. `lead` is the first, if it is known."""
+    pod_sets, trials = list(request.pod_sets), []
+    for index, pod in enumerate(request.pods if lead or job.snapshot.pods_get_changed else ()):
+        if index == 0 and lead:
+            real: object = lead
+        elif (real := job.snapshot.memory.answers.get(trial := _trial(job, pod))) is None:
+            trials.append(trial)
+        if real and isinstance(real, dict):
+            pod_sets[index] = _resized(job, queue, pod_sets[index], real)
+    changed = "true" if tuple(pod_sets) != request.pod_sets else None
+    return Sized(tuple(pod_sets), {keys.PODS_CHANGED: changed, keys.OVERSIZED_LEAD: None}, tuple(trials))
+
+
+def _resized(job: Queued, queue: str, pod_set: Object, real: Object) -> Object:
+    built = pod_set["template"]["spec"]
+    size = without_resources(
+        _size_of(real), uncovered(job, queue, _totals(real).keys() - _totals(built).keys())
+    )
+    if _totals(size) == _totals(built):
+        return pod_set
+    placing = {key: value for key, value in built.items() if key not in _SIZE_FIELDS}
+    return pod_set | {"template": pod_set["template"] | {"spec": placing | size}}
+
+
+def _totals(pod_spec: Object) -> Counter[str]:
+    return charged(footprint(pod_spec))
+
+
+def _size_of(pod_spec: Object) -> Object:
+    trimmed = scheduling_template({"spec": pod_spec})["spec"]
+    return {key: trimmed[key] for key in _SIZE_FIELDS if key in trimmed}
+
+
+def _trial(job: Queued, pod: Object) -> TrialPod:
+    metadata = {key: pod.get("metadata", {}).get(key, {}) for key in ("labels", "annotations")}
+    # A StatefulSet adds the volumes of its claim templates only when it creates a pod.
+    spec = pod["spec"]
+    containers = (*spec.get("initContainers", ()), *spec["containers"])
+    mounted = {mount["name"] for each in containers for mount in each.get("volumeMounts", ())}
+    volumes = spec.get("volumes", [])
+    missing = sorted(mounted - {each["name"] for each in volumes})
+    manifest = {
+        "apiVersion": POD.api_version,
+        "kind": POD.name,
+        "metadata": metadata | {"generateName": "spark-trial-"},
+        "spec": spec | {"volumes": [*volumes, *({"name": name, "emptyDir": {}} for name in missing)]},
+    }
+    return TrialPod(job.resource.ref.namespace, orjson.dumps(manifest))

@@ -1,0 +1,72 @@
+"""Charges Kueue for a pod that is already past our gate and requests more than its slot.
+
+That is a pod that was resized in place, a master that was replaced, one that we took over, or the driver of
+a prebuilt Workload. It cannot be held back, so the difference gets an extra Workload of its own.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+
+from controller.kueue import writes
+from controller.kueue.manifests import extra_workload
+from controller.kueue.placements import FlavorMissing, pod_placement
+from controller.kueue.queued import Queued
+from controller.kueue.slots import Slot
+from controller.plan import Create, Delete, Step
+from controller.pods import Pod
+from models.base import Object, SpecError
+from models.footprint import is_resource
+from models.kueue import Workload
+
+
+def charge_surplus(job: Queued, base: Workload, pods: Sequence[Pod]) -> Iterator[tuple[Step, ...]]:
+    """Yields the writes for each such Workload. `pods` are the job's live pods that have quota."""
+    existing = {each.extra_for: each for each in job.extras if each.is_surplus}
+    holders = {each.metadata.name: each for each in (base, *job.extras) if each.admitted}
+    slots: dict[tuple[str, str], Slot] = {}
+    for pod in pods:
+        if (holder := holders.get(pod.workload or base.metadata.name)) is None:
+            continue
+        if (key := (holder.metadata.name, pod.role)) not in slots:
+            slots[key] = Slot(job, holder, pod.role)
+        if not (requests := _requests(slots[key].shortfall(pod))):
+            continue
+        # The amount is part of the identity, so a pod that is resized again gets a new Workload.
+        purpose = f"{pod.ref.uid}/{sha256(repr(requests).encode()).hexdigest()[:8]}"
+        if surplus := existing.pop(purpose, None):
+            yield _tend(job, surplus, pod)
+        elif not pod.deleting:
+            yield _create(job, base, holder, pod, purpose, requests)
+    yield from map(writes.remove, existing.values())
+
+
+def _requests(shortfall: Counter[str]) -> Object:
+    return {name: f"{amount}m" for name, amount in sorted(shortfall.items()) if is_resource(name)}
+
+
+def _create(
+    job: Queued, base: Workload, holder: Workload, pod: Pod, purpose: str, requests: Object
+) -> tuple[Step, ...]:
+    try:
+        placement = pod_placement(job, holder, pod.role)  # So that the pod's own flavor is charged.
+    except (FlavorMissing, SpecError):
+        return ()
+    # Kubernetes takes a request for a device only together with a limit.
+    resources = {"requests": requests, "limits": requests}
+    spec = {
+        "containers": [{"name": "surplus", "resources": resources}],
+        "nodeSelector": dict(placement.node_selector),
+        "tolerations": list(placement.tolerations),
+    }
+    return (Create(extra_workload(job, base, pod.role, purpose, spec)),)
+
+
+def _tend(job: Queued, surplus: Workload, pod: Pod) -> tuple[Step, ...]:
+    if surplus.over:
+        return writes.remove(surplus)
+    if not surplus.must_be_cleared:
+        return writes.report_readiness(surplus, True, job.now) if surplus.admitted else ()
+    if pod.role == job.scaled_role:  # Its replacement waits at the gate for quota of its whole size.
+        return () if pod.deleting else (Delete(pod.ref),)
+    return (writes.clear_reservation(surplus, job.now),)
