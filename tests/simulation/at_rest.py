@@ -8,12 +8,15 @@ from tests.simulation.objects import (
     APPLICATION,
     CLUSTER,
     annotations_of,
+    charge,
+    cpus,
     granted,
     holds,
     is_active,
     is_deleting,
     is_gated,
     is_live,
+    is_surplus,
     name_of,
     phase_of,
     role_of,
@@ -58,6 +61,12 @@ def _check_quota_is_used(job, pods):
     for workload in filter(granted, job.workloads()):
         extra = keys.EXTRA_FOR_POD in annotations_of(workload)
         users = [pod for pod in pods if annotations_of(pod).get(keys.WORKLOAD) == name_of(workload)]
+        if is_surplus(workload):
+            users = [
+                pod
+                for pod in pods
+                if annotations_of(workload)[keys.EXTRA_FOR_POD].startswith(f"{uid_of(pod)}/")
+            ]
         used = users or (not extra and job.is_running_cluster)
         require(used, Invariant.QUOTA, f"{name_of(workload)} holds quota for no pod")
         stopped = holds(workload, "Evicted") or is_deleting(workload)
@@ -111,15 +120,26 @@ def _check_running(job, pods):
     require(job.runs() and status["phase"] == "Running", Invariant.SETTLES, "it does not come up")
     scaled = [pod for pod in pods if role_of(pod) in ("executor", "worker")]
     gated = [pod for pod in scaled if is_gated(pod)]
-    asking = {annotations_of(each).get(keys.EXTRA_FOR_POD) for each in job.workloads() if is_queued(each)}
+    asking = {
+        annotations_of(each).get(keys.EXTRA_FOR_POD)
+        for each in job.workloads()
+        if is_queued(each) and not is_surplus(each)
+    }
     require(asking == set(map(uid_of, gated)), Invariant.SETTLES, "waiting pods and waiting Workloads differ")
     require(not gated or status.get("message"), Invariant.SAYS_WHY, "it does not say that pods wait")
     counts = {
         "requested": len(scaled),
         "admitted": len(scaled) - len(gated),
-        "ready": len(scaled) - len(gated),
+        "ready": sum(map(job.world.kubelet.runs, scaled)),
     }
     shown = status.get("executors", dict.fromkeys(counts, 0))
     require(shown == counts, Invariant.SETTLES, f"it shows {shown}, not {counts}")
+    if job.workload:
+        requested = sum(cpus(pod) for pod in pods if not is_gated(pod))
+        waiting = (each for each in job.workloads() if is_surplus(each) and is_queued(each))
+        charged = sum(map(charge, job.workloads())) + sum(
+            cpus(each["spec"]["podSets"][0]["template"]) for each in waiting
+        )
+        require(requested <= charged, Invariant.QUOTA, f"its pods request {requested} CPUs, not {charged}")
     for workload in filter(granted, job.workloads()):  # Or Kueue evicts it in the end.
         require(holds(workload, "PodsReady"), Invariant.SETTLES, f"{name_of(workload)} lacks PodsReady")

@@ -13,12 +13,16 @@ from tests.simulation.objects import (
     CLUSTER,
     annotations_of,
     attempt_of,
+    condition,
+    cpus,
+    cpus_by_role,
     granted,
     holds,
     is_active,
     is_deleting,
     is_gated,
     is_live,
+    is_surplus,
     labels_of,
     name_of,
     owner_of,
@@ -38,6 +42,7 @@ class Invariant(StrEnum):
     ONE_RUN = "At most one driver per attempt, and no attempt without a cause"
     OUTCOME = "The recorded outcome is the real one"
     QUOTA = "Pods never exceed the admitted quota, and none is held once they are gone"
+    WORK = "A job that is working is stopped only by a preemption, a limit or its user"
     SETTLES = "Everything settles, and nothing is left behind"
     SAYS_WHY = "A resource that is not running says why"
 
@@ -60,6 +65,7 @@ class Attempt:
     reported_end: bool = False  # The API server has shown that Spark's container ended.
     deleted_by_others: bool = False
     deleted_while_running: bool = False
+    drained: bool = False
 
 
 @dataclass(slots=True)
@@ -76,6 +82,7 @@ class Life:
     pods: dict = field(default_factory=dict)
     workloads: dict = field(default_factory=dict)
     under_quota: set = field(default_factory=set)  # UIDs of pods.
+    preempted: set = field(default_factory=set)  # UIDs of pods whose extra was evicted or deleted by others.
 
     @property
     def attempt(self):
@@ -120,9 +127,13 @@ class Invariants:
     def _note_workload(self, life, change):
         old, new = change.old, change.new
         _keep(life.workloads, change)
-        if old and keys.EXTRA_FOR_POD not in annotations_of(new):
-            deleted = is_deleting(new) and not is_deleting(old) and change.author != OPERATOR
-            if deleted or (_is_stopped(new) and not _is_stopped(old)):
+        extra_for = annotations_of(new).get(keys.EXTRA_FOR_POD)
+        deleted = old and is_deleting(new) and not is_deleting(old) and change.author != OPERATOR
+        stopped = deleted or (old and _is_stopped(new) and not _is_stopped(old))
+        if extra_for and stopped:
+            life.preempted.add(extra_for.partition("/")[0])
+        if old and not extra_for:
+            if stopped:
                 self._add_cause(life)
             if holds(new, "DeactivationTarget") and not life.attempt.reported_end:
                 life.time_limit_hit = True
@@ -151,6 +162,13 @@ class Invariants:
         _keep(life.pods, change)
         if attempt := self._attempts.get(uid):
             self._note_driver(attempt, change)
+        if (
+            change.author == OPERATOR
+            and is_deleting(pod)
+            and not is_deleting(change.old)
+            and self._kubelet.runs(pod)
+        ):
+            self._check_stop(life, pod)
         if change.author == OPERATOR and change.old and is_live(pod) and _is_forced(change):
             require(
                 self._is_given_up(change.old), Invariant.QUOTA, f"{name_of(pod)} was removed by force early"
@@ -164,6 +182,7 @@ class Invariants:
             attempt.reported_end = True
         if change.author != OPERATOR and is_deleting(pod) and not is_deleting(change.old):
             attempt.deleted_by_others = True
+            attempt.drained = condition(pod, "DisruptionTarget").get("reason") == "EvictionByEvictionAPI"
             attempt.deleted_while_running = not attempt.reported_end
         if change.gone and change.author != OPERATOR:
             self._removed_by_others.add(uid_of(pod))
@@ -189,7 +208,7 @@ class Invariants:
         if attempt_of(new) != attempt_of(old):
             require(attempt_of(new) == attempt_of(old) + 1, Invariant.ONE_RUN, "the attempt's number jumped")
             if before != "Suspended":
-                due = _is_end(before) and before != "Succeeded" and _may_restart(life)
+                due = _is_end(before) and _may_restart(life, state_of(old))
                 require(due, Invariant.ONE_RUN, f"the policy allows no restart after {before}")
                 life.restarts += 1
         if _is_end(after):
@@ -204,11 +223,19 @@ class Invariants:
         end = attempt.run and attempt.run.end
         match summary, reason:
             case "Succeeded", _:
-                return end == "Completed"
+                return end == "Completed" or self._is_unexplained(attempt)
+            case "DriverEvicted", "Drained":
+                return attempt.drained
+            case "DriverEvicted", "NodeShutdown":
+                return end == "Shutdown"
             case "DriverEvicted", _:
                 return end == "Evicted"
             case "Failed", "Error" | "OOMKilled":
-                return end == reason or (end == "Stopped" and attempt.deleted_by_others)
+                return (
+                    end == reason
+                    or (end == "Stopped" and attempt.deleted_by_others)
+                    or self._is_unexplained(attempt)
+                )
             case "Failed", "DriverDeleted":
                 return attempt.deleted_while_running
             case "Failed", "PodFailed":
@@ -229,17 +256,55 @@ class Invariants:
                 return held and waited >= START_TIMEOUT_SECONDS
         return False
 
+    def _is_unexplained(self, attempt):
+        """Whether the pod vanished after the kubelet had reported an exit, and before it had said why."""
+        run = attempt.run
+        return run and run.end in ("Shutdown", "Evicted") and uid_of(run.pod) in self._removed_by_others
+
     def _check_quota(self, life):
-        slots = [
-            role
-            for each in life.workloads.values()
+        workloads = [each for each in life.workloads.values() if not is_surplus(each)]
+        slots = sorted(
+            (role, cpus_by_role(each)[role])
+            for each in workloads
             for role, count in granted(each).items()
             for _ in range(count)
-        ]
-        for uid, pod in life.pods.items():
-            if uid in life.under_quota and is_live(pod) and not is_gated(pod) and not self._is_given_up(pod):
-                require(role_of(pod) in slots, Invariant.QUOTA, f"a {role_of(pod)} has no quota")
-                slots.remove(role_of(pod))
+        )
+        needs = (
+            (role_of(pod), self._cpus_needed(pod))
+            for uid, pod in life.pods.items()
+            if uid in life.under_quota and is_live(pod) and not is_gated(pod) and not self._is_given_up(pod)
+        )
+        for role, needed in sorted(needs):
+            slot = next((each for each in slots if each[0] == role and each[1] >= needed), None)
+            require(slot, Invariant.QUOTA, f"a {role} has no quota")
+            slots.remove(slot)
+
+    def _cpus_needed(self, pod):
+        """A driver or master shows its size only once it exists. Spark must not start in such a driver."""
+        unmeasured = role_of(pod) == "master" or (role_of(pod) == "driver" and not self._kubelet.runs(pod))
+        return 0 if unmeasured else cpus(pod)
+
+    def note_timeout(self, workload):
+        """Kueue is about to evict for lack of PodsReady."""
+        pods = [pod for pod in self.lives[uid_of(workload)].pods.values() if is_live(pod)]
+        users = [pod for pod in pods if annotations_of(pod).get(keys.WORKLOAD) == name_of(workload)]
+        executors = [self._kubelet.runs(pod) for pod in pods if role_of(pod) == "executor"]
+        has_driver = any(role_of(pod) == "driver" and self._kubelet.runs(pod) for pod in users)
+        working = (has_driver and 2 * sum(executors) >= len(executors)) or (
+            users and all(map(self._kubelet.runs, pods))
+        )
+        require(not working, Invariant.WORK, f"{name_of(workload)} times out although its pods work")
+
+    def _check_stop(self, life, pod):
+        """The operator has deleted a pod whose container runs."""
+        stopping = is_deleting(life.resource) or not self._server.find(
+            life.resource["kind"], name_of(life.resource)
+        )
+        if stopping or phase_of(life.resource) not in ("Admitted", "Running"):
+            return  # Its cause is checked with the transition.
+        require(
+            uid_of(pod) in life.preempted, Invariant.WORK, f"{name_of(pod)} was stopped with no preemption"
+        )
 
     def _is_given_up(self, pod):
         metadata = pod["metadata"]
@@ -263,9 +328,17 @@ def _is_end(summary):
     return summary in _ENDS or str(summary).endswith("TimedOut")
 
 
-def _may_restart(life):
+def _may_restart(life, end=None):
+    """Whether the policy allows a restart after this end, or after some end."""
     config = life.resource["spec"].get("applicationTolerations", {}).get("restartConfig", {})
-    return config.get("restartPolicy") == "OnFailure" and life.restarts < config["maxRestartAttempts"]
+    policy = config.get("restartPolicy", "Never")
+    if policy == "Never" or life.restarts >= config["maxRestartAttempts"]:
+        return False
+    if end is None:
+        return True
+    if policy == "OnFailure":
+        return end["currentStateSummary"] != "Succeeded" and end.get("reason") != "OutcomeUnknown"
+    return end.get("reason") in ("Drained", "NodeShutdown")
 
 
 def _is_stopped(workload):

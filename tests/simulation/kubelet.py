@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tests.simulation.objects import is_deleting, is_gated, is_live, name_of, uid_of
+from tests.simulation.objects import is_deleting, is_gated, is_live, name_of, role_of, uid_of
 from tests.simulation.pace import Actor
 
 
@@ -10,9 +10,8 @@ from tests.simulation.pace import Actor
 class Container:
     pod: dict  # As it was at the start.
     files: dict
-    end: str | None = (
-        None  # "Completed", "Error", "OOMKilled"; or, from outside, "Stopped", "Evicted", "Lost".
-    )
+    # "Completed", "Error", "OOMKilled"; or, from outside, "Stopped", "Evicted", "Shutdown", "Lost".
+    end: str | None = None
     stopping: bool = False
 
 
@@ -24,6 +23,7 @@ class Kubelet(Actor):
         self.containers = {}  # By pod UID, in the order of their start.
         self.listeners = []  # Told of each container's start and end.
         self.image_missing = False
+        self.room_for_executors = None  # How many can run at once, if the nodes are too small for all.
         self.lost = set()
         self._pods = {}
         self._time_to_stop = pace.of("stopping")
@@ -47,6 +47,8 @@ class Kubelet(Actor):
         container.end = how
         for listener in self.listeners:
             listener(container)
+        if self.room_for_executors:
+            self.look_again()
         if how != "Lost" and (pod := self._pods.get(uid)):
             self.server.author = self.name
             self._report_end(pod, how)
@@ -57,6 +59,22 @@ class Kubelet(Actor):
         self.end(uid_of(pod), "Lost")
         self._report(pod, conditions=[{"type": "Ready", "status": "False"}])
         self.server.delete("Pod", name_of(pod))
+
+    def drain(self, pod):
+        """Does what the eviction API does."""
+        target = {"type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI"}
+        self._report(pod, conditions=[target | {"lastTransitionTime": self.clock.stamp()}])
+        self.server.delete("Pod", name_of(pod))
+
+    def set_room(self, executors):
+        self.room_for_executors = executors
+        self.look_again()
+
+    def has_room_for(self, pod):
+        if self.room_for_executors is None or role_of(pod) != "executor":
+            return True
+        running = [each for each in self._pods.values() if role_of(each) == "executor" and self.runs(each)]
+        return len(running) < self.room_for_executors
 
     def remove_lost_pods(self):
         for uid, pod in list(self._pods.items()):
@@ -81,14 +99,16 @@ class Kubelet(Actor):
             if is_deleting(pod):
                 self.server.delete("Pod", name_of(pod), gracePeriodSeconds=0)
         elif container and container.end:
-            self._report(pod, phase=_phase_after(pod["status"]["containerStatuses"][0]["state"]))
+            self._report(
+                pod, **_final_fields(pod, pod["status"]["containerStatuses"][0]["state"], container.end)
+            )
         elif is_deleting(pod) or "activeDeadlineSeconds" in pod["spec"]:
             if container is None:
                 self._report(pod, phase="Failed", reason=_deadline_reason(pod))
             elif not container.stopping:
                 container.stopping = True
                 self.clock.call_later(self._time_to_stop(), self.end, uid, "Stopped")
-        elif container is None and not is_gated(pod):
+        elif container is None and not is_gated(pod) and self.has_room_for(pod):
             self._start(pod if "nodeName" in pod["spec"] else self.server.bind(pod))
 
     def _start(self, pod):
@@ -113,23 +133,32 @@ class Kubelet(Actor):
         code = {"Completed": 0, "Error": 1, "OOMKilled": 137}.get(how)
         code = self._pick(0, 143) if code is None else code
         reason = how if how == "OOMKilled" else "Error" if code else "Completed"
-        state = {"terminated": {"exitCode": code, "reason": reason}}
-        if cause := "Evicted" if how == "Evicted" else _deadline_reason(pod):
-            self._report_container(pod, state, phase="Failed", reason=cause)
-        else:  # The phase may follow in a second write.
-            self._report_container(pod, state, phase=self._pick(_phase_after(state), "Running"))
+        state = {"terminated": {"exitCode": code, "reason": reason, "finishedAt": self.clock.stamp()}}
+        # The phase, and with it the kubelet's reason, may follow in a second write.
+        if how != "Shutdown" and self._pick(True, False):
+            self._report_container(pod, state, **_final_fields(pod, state, how))
+        else:
+            self._report_container(pod, state, phase="Running")
 
     def _report_container(self, pod, state, **fields):
         ready, name = "running" in state, pod["spec"]["containers"][-1]["name"]
-        self._report(
-            pod,
-            containerStatuses=[{"name": name, "ready": ready, "restartCount": 0, "state": state}],
-            conditions=[{"type": "Ready", "status": str(ready)}],
-            **fields,
-        )
+        statuses = [{"name": name, "ready": ready, "restartCount": 0, "state": state}]
+        conditions = [{"type": "Ready", "status": str(ready)}, *fields.pop("conditions", ())]
+        self._report(pod, containerStatuses=statuses, conditions=conditions, **fields)
 
-    def _report(self, pod, **fields):
-        self.server.patch("Pod", name_of(pod), {"status": fields}, status=True)
+    def _report(self, pod, conditions=(), **fields):
+        stored = self._pods[uid_of(pod)]["status"].get("conditions", ())
+        by_type = {each["type"]: each for each in (*stored, *conditions)}
+        status = fields | {"conditions": list(by_type.values())}
+        self.server.patch("Pod", name_of(pod), {"status": status}, status=True)
+
+
+def _final_fields(pod, state, how):
+    if how == "Shutdown":  # The phase still goes by the exit code.
+        target = {"type": "DisruptionTarget", "status": "True", "reason": "TerminationByKubelet"}
+        return {"phase": _phase_after(state), "reason": "Terminated", "conditions": [target]}
+    cause = "Evicted" if how == "Evicted" else _deadline_reason(pod)
+    return {"phase": "Failed", "reason": cause} if cause else {"phase": _phase_after(state)}
 
 
 def _phase_after(state):

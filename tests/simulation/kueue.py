@@ -1,13 +1,15 @@
-"""Kueue with one queue, whose quota is a number of pods. It only marks evictions: jobs give quota back."""
+"""Kueue with one queue, whose quota is a number of CPUs. It only marks evictions: jobs give quota back."""
 
 from tests.simulation.clock import seconds_of
-from tests.simulation.objects import condition, granted, holds, is_active, name_of
+from tests.simulation.objects import charge, condition, cpus, granted, holds, is_active, name_of, owner_of
 from tests.simulation.pace import Actor
 
 QUEUE, FLAVOR = "main", "flavor"
 QUOTA = 4
 TIME_LIMIT = "MaximumExecutionTimeExceeded"
 _BACKOFF_SECONDS = 10
+# The timeout of waitForPodsReady. It outlasts all faults of a schedule together.
+READINESS_SECONDS = 2400
 
 
 class Kueue(Actor):
@@ -17,6 +19,7 @@ class Kueue(Actor):
         super().__init__(clock, server, pace)
         self._workloads = server.objects["Workload"]
         self._alarms = {}
+        self.on_readiness_timeout = []  # Told of the Workload before it is evicted.
         server.listeners["Workload"].append(lambda _: self.poke())
 
     def evict(self, workload, reason):
@@ -27,6 +30,8 @@ class Kueue(Actor):
         for workload in list(self._workloads.values()):
             if not holds(workload, "Finished"):
                 self._tend(workload)
+            if owner_of(workload) and granted(workload):  # The other tenant's pods are always ready.
+                self._wait_for_pods(self._workloads[name_of(workload)])
         for workload in sorted(filter(is_queued, self._workloads.values()), key=_rank):
             if self._schedule(workload):
                 break
@@ -50,6 +55,16 @@ class Kueue(Actor):
             if self._has_lasted(condition(workload, "Admitted"), left):
                 self._set(workload, DeactivationTarget=(True, TIME_LIMIT))
 
+    def _wait_for_pods(self, workload):
+        admitted, ready = holds(workload, "Admitted"), condition(workload, "PodsReady")
+        if not admitted or ready.get("status") == "True" or holds(workload, "Evicted"):
+            return
+        since = ready if ready.get("reason") == "WaitForRecovery" else condition(workload, "Admitted")
+        if self._has_lasted(since, READINESS_SECONDS):
+            for listener in self.on_readiness_timeout:
+                listener(workload)
+            self.evict(workload, "PodsReadyTimeout")
+
     def _has_lasted(self, since, seconds):
         due = seconds_of(since["lastTransitionTime"]) + seconds
         if due > self.clock.seconds and due not in self._alarms:
@@ -60,24 +75,30 @@ class Kueue(Actor):
         """True while it waits for its victims, whose quota nobody behind it may take."""
         # A deactivated Workload's quota is free at once, though its status still shows the reservation.
         holders = [each for each in self._workloads.values() if is_active(each) and granted(each)]
-        short = sum(each["count"] for each in workload["spec"]["podSets"]) + sum(map(_size, holders)) - QUOTA
+        asked = sum(each["count"] * cpus(each["template"]) for each in workload["spec"]["podSets"])
+        short = asked + sum(map(charge, holders)) - QUOTA
         if short <= 0:
             self._admit(workload)
             return False
         if condition(workload, "QuotaReserved").get("reason") != "Pending":
             self._set(workload, QuotaReserved=(False, "Pending"))
         victims = [each for each in holders if _priority(each) < _priority(workload)]
-        if short > sum(map(_size, victims)):
+        if short > sum(map(charge, victims)):
             return False
         for victim in sorted(victims, key=lambda each: (not holds(each, "Evicted"), _priority(each))):
             if short > 0:
-                short -= _size(victim)
+                short -= charge(victim)
                 self.evict(victim, "Preempted")
         return True
 
     def _admit(self, workload):
         assignments = [
-            {"name": each["name"], "count": each["count"], "flavors": {"cpu": FLAVOR}}
+            {
+                "name": each["name"],
+                "count": each["count"],
+                "flavors": {"cpu": FLAVOR},
+                "resourceUsage": {"cpu": str(each["count"] * cpus(each["template"]))},
+            }
             for each in workload["spec"]["podSets"]
         ]
         changes = {"QuotaReserved": (True, "QuotaReserved"), "Admitted": (True, "Admitted")}
@@ -112,10 +133,6 @@ def is_queued(workload):
         and condition(workload, "Requeued").get("status") != "False"
         and condition(workload, "QuotaReserved").get("reason") != "OnHold"
     )
-
-
-def _size(workload):
-    return sum(granted(workload).values())
 
 
 def _priority(workload):

@@ -70,8 +70,29 @@ def is_active(workload):
     return workload["spec"].get("active", True)
 
 
+def cpus(pod):
+    """What a pod or a pod template requests. Here that is always a whole number of CPUs."""
+    amounts = (str(each["resources"]["requests"]["cpu"]) for each in pod["spec"]["containers"])
+    return sum(int(each[:-1]) // 1000 if each.endswith("m") else int(each) for each in amounts)
+
+
+def cpus_by_role(workload):
+    return {each["name"]: cpus(each["template"]) for each in workload["spec"]["podSets"]}
+
+
+def charge(workload):
+    """The CPUs that the Workload holds."""
+    sizes = cpus_by_role(workload)
+    return sum(count * sizes[role] for role, count in granted(workload).items())
+
+
+def is_surplus(workload):
+    """Whether it holds only the part of a running pod that exceeds its slot."""
+    return "/" in annotations_of(workload).get(keys.EXTRA_FOR_POD, "")
+
+
 def granted(workload):
-    """By role, the pods that the Workload holds quota for. Every pod here costs the same."""
+    """By role, the pods that the Workload holds quota for."""
     status = workload.get("status", {})
     if "admission" not in status or holds(workload, "Finished"):
         return {}

@@ -14,7 +14,7 @@ from tests.simulation.clock import fail
 from tests.simulation.server import locate
 
 OPERATOR = "operator"
-_SETTINGS = Settings()
+_SETTINGS = Settings(hold_reminder_seconds=10**6)  # So that a waiting job lets the run come to rest.
 _WORKERS = 2
 
 
@@ -89,6 +89,7 @@ class Process:
 
     def kill(self):
         self.alive = False
+        self.reconciler.stop()
         for watch in self.watches:
             watch.close()
         for task in self._tasks:

@@ -9,7 +9,7 @@ from functools import partial
 from e2e.sandbox.manifests import application, dynamic_allocation, spark_cluster
 from models import keys
 from tests.simulation.kueue import QUEUE, QUOTA
-from tests.simulation.objects import granted
+from tests.simulation.objects import charge, granted
 
 REST = None
 LEAD, SCALED = ("driver", "master"), ("executor", "worker")
@@ -139,6 +139,54 @@ def node_lost(world):
     yield job.says("Failed", runs=1)
 
 
+def _disrupted(world, disrupt):
+    policy = {"restartPolicy": "OnInfrastructureFailure", "maxRestartAttempts": 1}
+    job = world.submit(app(restartConfig=policy))
+    yield job.runs_with(1)
+    disrupt(job)
+    # If the operator misses the drained pod's last moments, it cannot know how the job ended.
+    yield lambda: _runs_again(job, app)() or job.has_unknown_outcome()
+
+
+def drained(world):
+    yield from _disrupted(world, lambda job: job.drain("driver"))
+
+
+def node_shut_down(world):
+    yield from _disrupted(world, lambda job: job.end("Shutdown"))
+
+
+def short_of_nodes(world):
+    """With one of its two executors it works, however long that lasts."""
+    world.kubelet.set_room(1)
+    job = world.submit(application("job", QUEUE, {"spark.executor.instances": 2}))
+    yield job.runs_with(1)
+    yield REST
+    yield job.says("Running", runs=1)
+
+
+def without_nodes(world):
+    """With no executor it is evicted at Kueue's readiness timeout."""
+    world.kubelet.set_room(0)
+    job = world.submit(app())
+    yield job.says("Running", runs=2)
+
+
+def meshed(make, world):
+    """Admission doubles every pod, so that the job just fits the queue."""
+    world.inject_sidecars(*LEAD, *SCALED)
+    job = world.submit(make())
+    yield job.runs_with(1)
+    yield REST
+    yield lambda: sum(map(charge, job.workloads())) == QUOTA
+
+
+def outgrown(make, world):
+    """Admission doubles only the executors or workers, which shows once the job runs."""
+    world.inject_sidecars(*SCALED)
+    yield from _to_the_end(world.submit(make()), make)
+
+
 def shrunk(world):
     job = world.submit(spark_cluster("job", QUEUE, workers=2))
     yield job.runs
@@ -150,8 +198,31 @@ def shrunk(world):
 SCENARIOS = {
     f"{kind}-{story.__name__}": partial(story, make)
     for kind, make in (("application", app), ("cluster", cluster))
-    for story in (plain, queued, evicted, suspended, restarted, elastic, deleted, retained, timed_out)
-} | {f"application-{story.__name__}": story for story in (never_started, driver_deleted, node_lost)}
+    for story in (
+        plain,
+        queued,
+        evicted,
+        suspended,
+        restarted,
+        elastic,
+        deleted,
+        retained,
+        timed_out,
+        meshed,
+        outgrown,
+    )
+} | {
+    f"application-{story.__name__}": story
+    for story in (
+        never_started,
+        driver_deleted,
+        node_lost,
+        drained,
+        node_shut_down,
+        short_of_nodes,
+        without_nodes,
+    )
+}
 SCENARIOS["cluster-shrunk"] = shrunk
 
 # Random schedules throw these into any scenario, at any moment.
@@ -177,6 +248,12 @@ SURPRISES = {
     "its lead is deleted": lambda job: job.delete_pod(*LEAD),
     "its lead is deleted by force": lambda job: job.delete_pod(*LEAD, gracePeriodSeconds=0),
     "its lead's node is lost": lambda job: job.lose_node(*LEAD),
+    "its lead's node is drained": lambda job: job.drain(*LEAD),
+    "its lead's node shuts down": lambda job: job.end("Shutdown"),
+    "another pod's node is drained": lambda job: job.drain(*SCALED),
+    "another pod's node shuts down": lambda job: job.end("Shutdown", SCALED),
+    "admission begins to add sidecars": lambda job: job.world.inject_sidecars(*LEAD, *SCALED),
+    "admission stops adding sidecars": lambda job: job.world.inject_sidecars(),
     "one of its other pods fails": lambda job: job.end("Error", SCALED),
     "one of its other pods is deleted": lambda job: job.delete_pod(*SCALED),
     "another pod's node is lost": lambda job: job.lose_node(*SCALED),

@@ -20,7 +20,7 @@ from tests.simulation.shortcuts import shortcuts
 from tests.simulation.world import World
 
 # Longer than every timeout and back-off, and shorter than the reminder that a waiting resource sends.
-_QUIET_SECONDS = 1000
+_QUIET_SECONDS = 3000
 _MOST_STEPS = 2_000
 
 

@@ -41,6 +41,7 @@ class Server:
         self.listeners = defaultdict(list)  # By kind; those of None hear of all kinds, and first.
         self.changes = []
         self.author = "user"  # Whoever acts names itself here.
+        self.admit_pod = lambda pod: pod  # The mutating webhooks.
         self._clock = clock
 
     @property
@@ -55,6 +56,8 @@ class Server:
                 return {"metadata": {"resourceVersion": str(self.version)}, "items": items}
             case "GET":
                 return self.get(kind, name)
+            case "POST" if params == {"dryRun": "All"}:
+                return self.admit_pod(body)
             case "POST":
                 return self.create(body)
             case "PUT":
@@ -88,7 +91,7 @@ class Server:
             metadata["generation"] = 1
         new = {key: value for key, value in body.items() if key != "status"} | {"metadata": metadata}
         if kind == "Pod":
-            new |= {"spec": _without_empty(new["spec"]), "status": {"phase": "Pending"}}
+            new |= {"spec": _without_empty(self.admit_pod(new)["spec"]), "status": {"phase": "Pending"}}
         return self._store(kind, None, new)
 
     def patch(self, kind, name, body, *, status=False):

@@ -106,6 +106,38 @@ def keeps_the_reservation_after_an_eviction(step, _):
     return () if "admission" in getattr(step, "body", {}).get("status", ()) else (step,)
 
 
+@misreading
+def trusts_the_exit_code_in_a_shutdown(snapshot):
+    def plain(pod):
+        status = {
+            key: pod.driver.status[key] for key in ("phase", "containerStatuses") if key in pod.driver.status
+        }
+        return replace(pod, driver=replace(pod.driver, status=status))
+
+    pods = [plain(pod) if pod.driver else pod for pod in snapshot.pods]
+    return replace(snapshot, pods=pods, memory=replace(snapshot.memory, driver_ending=None))
+
+
+@misreading
+def overlooks_injected_sidecars(snapshot):
+    def as_built(pod):
+        return replace(pod, footprint=tuple(each for each in pod.footprint if each[0] != "proxy"))
+
+    return replace(snapshot, pods=list(map(as_built, snapshot.pods)))
+
+
+@misreading
+def waits_for_every_executor(snapshot):
+    ratio = {"spec": {"sparkConf": {"spark.scheduler.minRegisteredResourcesRatio": "1"}}}
+    return with_raw(snapshot, merged(snapshot.resource.raw, ratio))
+
+
+@misreading
+def overlooks_the_extras_of_running_pods(snapshot):
+    running = {pod.ref.uid for pod in snapshot.pods if pod.ready}
+    return replace(snapshot, workloads=[each for each in snapshot.workloads if each.extra_for not in running])
+
+
 def sets_no_timers(snapshot, now):
     return replace(decide(snapshot, now), wake_at=None)
 
@@ -150,6 +182,10 @@ def broken_invariant(scenario):
         (trusts_the_cache_that_no_pod_is_left, "cluster-evicted", Invariant.QUOTA),
         (deletes_pods_by_force, "application-suspended", Invariant.QUOTA),
         (keeps_the_reservation_after_an_eviction, "application-evicted", Invariant.QUOTA),
+        (trusts_the_exit_code_in_a_shutdown, "application-node_shut_down", Invariant.OUTCOME),
+        (overlooks_injected_sidecars, "application-meshed", Invariant.QUOTA),
+        (waits_for_every_executor, "application-short_of_nodes", Invariant.WORK),
+        (overlooks_the_extras_of_running_pods, "application-elastic", Invariant.WORK),
         (sets_no_timers, "application-never_started", Invariant.SETTLES),
         (never_stops_writing, "application-plain", Invariant.SETTLES),
         (leaves_the_finalizer_of_a_deleted_resource, "cluster-queued", Invariant.QUOTA),

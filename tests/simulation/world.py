@@ -43,6 +43,11 @@ class World:
         self.kubelet = Kubelet(clock, server, pace)
         self.invariants = Invariants(clock, server, self.kubelet)
         self.kueue = Kueue(clock, server, pace)
+        # Nodes are added in the end, or a job that finds no room would be evicted for ever.
+        self.kueue.on_readiness_timeout += [
+            self.invariants.note_timeout,
+            lambda _: self.kubelet.set_room(None),
+        ]
         self.spark = Spark(clock, server, pace, self.kubelet)
         Collector(clock, server, pace)
         StatefulSets(clock, server, pace)
@@ -62,6 +67,16 @@ class World:
             workload = bare_workload("other", QUEUE, priority=priority)
             workload["spec"]["podSets"][0]["count"] = pods
             self.server.create(workload)
+
+    def inject_sidecars(self, *roles):
+        """From now on, admission gives new pods of these roles a second container of one CPU."""
+        proxy = {"name": "proxy", "resources": {"requests": {"cpu": "1"}}}
+
+        def admit(pod):
+            containers = [proxy] * (role_of(pod) in roles) + pod["spec"]["containers"]
+            return pod | {"spec": pod["spec"] | {"containers": containers}}
+
+        self.server.admit_pod = admit
 
     def vacate(self):
         if self.server.find("Workload", "other"):
@@ -125,6 +140,9 @@ class Job:
     def has_no_pods(self):
         return not any(map(is_live, self.pods()))
 
+    def has_unknown_outcome(self):
+        return (self.resource or {}).get("status", {}).get("reason") == "OutcomeUnknown"
+
     def is_gone(self):
         return self.resource is None
 
@@ -180,6 +198,12 @@ class Job:
     def end(self, how="Completed", roles=("driver", "master")):
         for pod in self.running(*roles)[-1:]:
             self.world.kubelet.end(uid_of(pod), how)
+
+    def drain(self, *roles):
+        for pod in [pod for pod in self.pods(*roles) if "nodeName" in pod["spec"] and not is_deleting(pod)][
+            -1:
+        ]:
+            self.world.kubelet.drain(pod)
 
     def lose_node(self, *roles):
         for pod in self.running(*roles)[-1:]:
