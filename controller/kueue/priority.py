@@ -10,11 +10,13 @@ from models.base import Object
 from models.kinds import PRIORITY_CLASS, WORKLOAD_PRIORITY_CLASS, Kind
 from models.kueue import PriorityClass, Workload
 
+_DEFAULT_CLASS = "default"
+
 
 def resolve_priority(job: Queued, pod_sets: Sequence[Object]) -> Object | Notice:
     """The priority fields of the Workload's spec."""
     catalog = job.snapshot.catalog
-    if name := job.resource.labels.get(keys.PRIORITY_CLASS):
+    if name := _workload_class(job):
         return _named(WORKLOAD_PRIORITY_CLASS, catalog.workload_priorities, name)
     for pod_set in pod_sets:
         if name := pod_set["template"]["spec"].get("priorityClassName"):
@@ -35,11 +37,20 @@ def priority_changes(workload: Workload, wanted: Object) -> Object:
 
 def follow_priority_label(job: Queued, workload: Workload) -> tuple[Step, ...]:
     """While quota is reserved, only the name of a WorkloadPriorityClass may change."""
-    if job.prebuilt or keys.PRIORITY_CLASS not in job.resource.labels:
+    if job.prebuilt or not _workload_class(job):
         return ()
     wanted = resolve_priority(job, ())
     changes = {} if isinstance(wanted, Notice) else priority_changes(workload, wanted)
     return (Patch(workload_ref(workload), {"spec": changes}),) if changes else ()
+
+
+def _workload_class(job: Queued) -> str | None:
+    """The job's WorkloadPriorityClass: the one that its label names, or else `default` if that exists.
+
+    Kueue 0.20 gives `default` to its own kinds. At priority 0, a Spark job would be preempted by all of them.
+    """
+    has_default = job.snapshot.catalog.workload_priorities.get("", _DEFAULT_CLASS)
+    return job.resource.labels.get(keys.PRIORITY_CLASS) or (_DEFAULT_CLASS if has_default else None)
 
 
 def _named(kind: Kind, classes: Shelf[PriorityClass], name: str) -> Object | Notice:

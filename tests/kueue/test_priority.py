@@ -10,6 +10,10 @@ def classes(default=(), **values):
     return Shelf({n: PriorityClass(name=n, value=v, global_default=n in default) for n, v in values.items()})
 
 
+def classes_with_default():
+    return Shelf(classes(high=9).by_name | {"default": PriorityClass(name="default", value=7)})
+
+
 def of_kueue(name, value=1):
     reference = {"group": "kueue.x-k8s.io", "kind": "WorkloadPriorityClass", "name": name}
     return {"priority": value, "priorityClassRef": reference}
@@ -36,6 +40,8 @@ def resolve(label=None, pod_classes=(), default=(), **shelves):
         ({"pod_classes": (None, "a"), "default": ("b",)}, of_pods("a", 5)),
         ({"pod_classes": ("b", "a")}, of_pods("b", 3)),
         ({"label": "high", "pod_classes": ("a",)}, of_kueue("high", 9)),
+        ({"pod_classes": ("a",), "workload_priorities": classes_with_default()}, of_kueue("default", 7)),
+        ({"label": "high", "workload_priorities": classes_with_default()}, of_kueue("high", 9)),
         ({"label": "high", "workload_priorities": Shelf(trouble="forbidden")}, {}),
     ],
 )
@@ -64,6 +70,13 @@ def test_only_changes_that_kueue_accepts_are_made(current, wanted, while_waiting
     for conditions, changed in (({}, while_waiting), (ADMITTED, while_reserved)):
         expected = {"priorityClassRef": None} | wanted if changed else {}
         assert priority_changes(workload(conditions, **current), wanted) == expected
+
+
+def test_a_running_job_takes_the_default_class_only_in_place_of_another_class():
+    unlabelled = job(workload_priorities=classes_with_default())
+    assert not follow_priority_label(unlabelled, workload())  # Kueue would refuse to add a class now.
+    (patch,) = follow_priority_label(unlabelled, workload(**of_kueue("high")))
+    assert patch.body == {"spec": of_kueue("default", 7)}
 
 
 def test_a_prebuilt_workload_is_never_edited():
