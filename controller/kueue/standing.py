@@ -50,9 +50,16 @@ def why_waiting(workload: Workload) -> Notice:
     return Notice("Pending", f"{waits} for quota.")
 
 
+def is_judged(workload: Workload) -> bool:
+    """Whether Kueue has said why the Workload waits. Of several alike, it tries one and skips the rest."""
+    reservation = workload.condition("QuotaReserved")
+    if reservation is None or reservation.reason == "PendingEvaluation":
+        return False
+    return not (reservation.message or "").startswith("Bypassed scheduling evaluation")
+
+
 def why_extras_wait(extras: Sequence[Workload], role: str) -> Notice:
-    # Of several alike, Kueue tries any one and parks the rest without a word.
-    judged = (each for each in extras if not each.spec.active or each.condition("QuotaReserved"))
+    judged = (each for each in extras if not each.spec.active or is_judged(each))
     extra = next(judged, extras[0])
     if extra.spec.active:
         return Notice("WaitingForQuota", f"Some {role}s have no quota yet. {why_waiting(extra).message}")
@@ -66,13 +73,22 @@ def parked(workload: Workload) -> Notice | None:
     if not workload.spec.active:
         return _deactivation(workload)
     requeued = workload.condition("Requeued")
-    if workload.reserved or requeued is None or requeued.status == "True":
+    if workload.reserved or requeued is None or requeued.status == "True" or has_refused_claims(workload):
         return None
     until = f" until {workload.status.requeue_at}" if workload.status.requeue_at else ""
     message = (
         f"Workload {workload.metadata.name} was evicted by Kueue ({requeued.reason}) and is held back{until}"
     )
     return Notice(requeued.reason, f"{message}: {requeued.message}")
+
+
+def has_refused_claims(workload: Workload) -> bool:
+    """Whether Kueue has parked the Workload for device claims that it cannot count.
+
+    Kueue does not take that mark off when an edit removes the claims, so the edit needs a new Workload.
+    """
+    requeued = workload.condition("Requeued")
+    return requeued is not None and (requeued.status, requeued.reason) == ("False", "Inadmissible")
 
 
 def _deactivation(workload: Workload) -> Notice:

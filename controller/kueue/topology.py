@@ -23,7 +23,11 @@ _SLICE_LEVEL = _PREFIX + "slice-required-topology"
 _SLICE_SIZE = _PREFIX + "slice-size"
 _SLICE_LAYERS = _PREFIX + "slice-required-topology-constraints"
 _GROUP = _PREFIX + "group-name"
-_KNOWN = (*MODES, _SLICE_LEVEL, _SLICE_SIZE, _SLICE_LAYERS, _GROUP)
+_SPREADING = _PREFIX + "topology-spreading"
+# These become fields of the pod set's `topologyRequest`. Kueue reads the others from its template.
+_TRANSLATED = (*MODES, _SLICE_LEVEL, _SLICE_SIZE, _SLICE_LAYERS, _GROUP)
+_SLICE_FIELDS = {"podSetSliceSize": _SLICE_SIZE, "podsetSliceRequiredTopologyConstraints": _SLICE_LAYERS}
+_KNOWN_NAMES = [key.removeprefix(_PREFIX) for key in (*_TRANSLATED, _SPREADING)]
 
 
 class _Layer(Model):
@@ -34,10 +38,9 @@ class _Layer(Model):
 def topology_request(role: str, metadata: Object, count: int, *, partial: bool) -> Object:
     if misplaced := [key for key in metadata.get("labels", ()) if key.startswith(_PREFIX)]:
         raise SpecError(f"{role} labels[{misplaced[0]}]", "must be an annotation, not a label")
-    given = {key: value for key, value in metadata.get("annotations", {}).items() if key.startswith(_PREFIX)}
-    if unknown := [key for key in given if key not in _KNOWN]:
-        nearest = get_close_matches(unknown[0], _KNOWN, cutoff=0)[0]
-        raise SpecError(_field(role, unknown[0]), f"is not known; did you mean {nearest}?")
+    given = metadata.get("annotations", {})
+    for key in passed_on(metadata):
+        _refuse_typo(role, key)
     if len(modes := [key for key in MODES if key in given]) > 1:
         raise SpecError(_field(role, modes[0]), f"contradicts {modes[1]}; keep one of them")
     request: Object = {}
@@ -56,6 +59,30 @@ def topology_request(role: str, metadata: Object, count: int, *, partial: bool) 
     return request | slices
 
 
+def passed_on(metadata: Object) -> dict[str, str]:
+    """The `podset-` annotations that go onto the pod set's template as they are, for Kueue to judge."""
+    annotations = metadata.get("annotations", {}).items()
+    return {key: value for key, value in annotations if key.startswith(_PREFIX) and key not in _TRANSLATED}
+
+
+def check_slices_placed(workload: Workload) -> None:
+    """Raises if Kueue admitted pods that it gave no place in the topology, which would stay gated for ever.
+
+    Without its gate TASPartialSlices, Kueue places only whole slices and does not report the rest.
+    """
+    for pod_set in workload.spec.pod_sets:
+        role, request = pod_set.name, pod_set.topology_request or {}
+        key = next((key for name, key in _SLICE_FIELDS.items() if name in request), None)
+        if not (key and workload.in_topology(role)):
+            continue
+        if (placed := _placed_count(workload, role)) < (granted := workload.granted(role)):
+            raise SpecError(
+                _field(role, key),
+                f"Kueue placed only {placed} of the {granted} pods. Choose a size that divides {granted}; "
+                "a smaller last slice needs Kueue's feature gate TASPartialSlices",
+            )
+
+
 def check_group(pod_sets: Sequence[Object]) -> None:
     requests = [pod_set.get("topologyRequest", {}) for pod_set in pod_sets]
     for pod_set, request in zip(pod_sets, requests, strict=True):
@@ -67,8 +94,7 @@ def check_group(pod_sets: Sequence[Object]) -> None:
 
 def domains(workload: Workload, role: str) -> Iterator[dict[str, str]]:
     """The node labels of each domain in Kueue's compressed `topologyAssignment`."""
-    assignment = workload.assignment(role)
-    packed = (assignment.topology_assignment if assignment else None) or {}
+    packed = _packed_assignment(workload, role)
     for part in packed.get("slices", ()):
         for index in range(part["domainCount"]):
             values = (_unpacked(each, index) for each in part["valuesPerLevel"])
@@ -77,6 +103,26 @@ def domains(workload: Workload, role: str) -> Iterator[dict[str, str]]:
 
 def first_domain(workload: Workload, role: str) -> dict[str, str]:
     return next(domains(workload, role), {})
+
+
+def _packed_assignment(workload: Workload, role: str) -> Object:
+    assignment = workload.assignment(role)
+    return (assignment.topology_assignment if assignment else None) or {}
+
+
+def _placed_count(workload: Workload, role: str) -> int:
+    total = 0
+    for part in _packed_assignment(workload, role).get("slices", ()):
+        counts = part["podCounts"]
+        total += sum(counts.get("individual") or [counts["universal"]] * part["domainCount"])
+    return total
+
+
+def _refuse_typo(role: str, key: str) -> None:
+    """Refuses a name that is nearly a known one. Kueue would ignore it without a word."""
+    name = key.removeprefix(_PREFIX)
+    if name not in _KNOWN_NAMES and (nearest := get_close_matches(name, _KNOWN_NAMES, n=1, cutoff=0.75)):
+        raise SpecError(_field(role, key), f"is not known; did you mean {_PREFIX}{nearest[0]}?")
 
 
 def _unpacked(values: Object, index: int) -> str:
@@ -102,11 +148,10 @@ def _slices(role: str, given: Mapping[str, str], count: int, partial: bool) -> O
         request = {"podSetSliceRequiredTopology": level, "podSetSliceSize": size}
     else:
         return {}
-    # Kueue places only whole slices, and the pods left over would stay gated for ever.
-    if partial:
+    if partial:  # Kueue picks the size of a partial grant without regard to slices.
         raise SpecError(_field(role, key), f"contradicts {keys.MIN_EXECUTORS}; keep one of them")
-    if count % size:
-        raise SpecError(_field(role, key), f"{size} does not divide the {count} pods that are queued")
+    if 0 < count < size:  # Kueue refuses this only in the webhooks of its own kinds.
+        raise SpecError(_field(role, key), f"{size} is more than the {count} pods that are queued")
     return request
 
 
