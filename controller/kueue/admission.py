@@ -10,7 +10,8 @@ from controller.kueue.queued import Queued, workload_ref
 from controller.kueue.real_size import noted_lead, real_pod_sets
 from controller.kueue.release import release, remove_all
 from controller.kueue.request import Request
-from controller.kueue.standing import why_waiting
+from controller.kueue.standing import has_refused_claims, why_waiting
+from controller.kueue.topology import check_slices_placed
 from controller.plan import Create, Lookup, Patch, Step, unchanged
 from controller.snapshot import Notice
 from models import keys
@@ -54,6 +55,7 @@ def admit(job: Queued, queue: str, request: Request) -> Workload | Wait:
         return steps
     if steps := steps or writes.keep_finalizer(workload):
         return Wait(None, steps)
+    check_slices_placed(workload)
     return workload if workload.admitted else Wait(why_waiting(workload))
 
 
@@ -108,6 +110,8 @@ def _follow_edits(job: Queued, workload: Workload, queue: str, request: Request)
         request.options.time_limit_seconds,
     )
     if workload.reserved and (resized or moved):  # These fields are frozen now.
+        return release(job)
+    if resized and has_refused_claims(workload):
         return release(job)
     priority = resolve_priority(job, request.pod_sets)
     if isinstance(priority, Notice):

@@ -6,7 +6,7 @@ from hashlib import sha256
 import orjson
 
 from controller.kueue.options import Options, annotation_field, read_options
-from controller.kueue.topology import check_group, topology_request
+from controller.kueue.topology import check_group, passed_on, topology_request
 from controller.pods import SCHEDULING_FIELDS
 from controller.snapshot import Resource
 from models import keys
@@ -93,7 +93,10 @@ def _size(scale: Scale, options: Options) -> tuple[int, int | None, int | None]:
 def _pod_set(role: str, pod: Object, count: int, min_count: int | None) -> Object:
     topology = topology_request(role, pod.get("metadata", {}), count, partial=min_count is not None)
     optional = {"minCount": min_count, "topologyRequest": topology}
-    required = {"name": role, "count": count, "template": scheduling_template(pod)}
+    template = scheduling_template(pod)
+    if annotations := passed_on(pod.get("metadata", {})):
+        template["metadata"] = {"annotations": annotations}
+    required = {"name": role, "count": count, "template": template}
     return required | {key: value for key, value in optional.items() if value}
 
 

@@ -1,6 +1,7 @@
 """Topology Aware Scheduling, with the real scheduler binding the pods."""
 
 import contextlib
+import json
 
 import pytest
 
@@ -88,6 +89,27 @@ def test_slices_are_kept_together(tenant):
     first, second, third, fourth = nodes(job.wait_pods(4))
     assert first == second != third == fourth
     tenant.wait_usage(5)
+
+
+@both_kinds
+def test_a_last_slice_that_kueue_does_not_place_fails_the_job_before_any_pod_exists(tenant, kind):
+    racks_queue(tenant, cpu=3)
+    job = submit(tenant, kind, size=3, scaled=annotated(SLICED))
+    assert "Kueue placed only 2 of the 3 pods" in job.wait(phase="Failed", reason="InvalidSpec")["message"]
+    assert not tenant.api.list("Pod")
+    tenant.wait_usage(0)
+
+
+def test_annotations_of_a_later_kueue_reach_the_workload_and_hold_no_pod_back(tenant):
+    racks_queue(tenant)
+    rule = {"topologyKey": RACK_LABEL, "maxShareAllowingPlacement": "0.5"}
+    spreading = {PREFIX + "topology-spreading": json.dumps({"rules": [rule]})}
+    timeouts = {keys.KUEUE + "wait-for-pods-ready": json.dumps({"timeoutSeconds": 3600})}
+    job = submit(tenant, APPLICATION, scaled=annotated(REQUIRED | spreading), annotations=timeouts)
+    assert len(racks(job.wait_pods(2))) == 1
+    workload = job.workload()
+    assert workload["spec"]["podSets"][1]["template"]["metadata"]["annotations"] == spreading
+    assert timeouts.items() <= workload["metadata"]["annotations"].items()
 
 
 def test_a_partial_grant_fits_one_rack(tenant):

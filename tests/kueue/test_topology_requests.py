@@ -1,10 +1,18 @@
+import contextlib
 import json
 
 import pytest
 
-from controller.kueue.topology import check_group, domains, first_domain, topology_request
+from controller.kueue.request import Scale, build_request
+from controller.kueue.topology import (
+    check_group,
+    check_slices_placed,
+    domains,
+    first_domain,
+    topology_request,
+)
 from models.base import SpecError
-from tests.kueue.samples import workload
+from tests.kueue.samples import pod_spec, resource, workload
 
 PREFIX = "kueue.x-k8s.io/podset-"
 LAYERS = "slice-required-topology-constraints"
@@ -28,6 +36,7 @@ def layers(**sizes):
         ({"preferred-topology": "rack", "group-name": "g"}, {"preferred": "rack", "podSetGroupName": "g"}),
         ({"unconstrained-topology": "true"}, {"unconstrained": True}),
         (SLICES, {"podSetSliceRequiredTopology": "host", "podSetSliceSize": 2}),
+        (SLICES | {"slice-size": "3"}, {"podSetSliceRequiredTopology": "host", "podSetSliceSize": 3}),
         (
             {LAYERS: json.dumps(layers(rack=4, host=2))},
             {"podsetSliceRequiredTopologyConstraints": layers(rack=4, host=2)},
@@ -50,8 +59,8 @@ def test_accepted(given, expected):
         ({"required-topology": "a", "group-name": "7"}, "group-name", "not a number"),
         ({"slice-size": "2"}, "slice-size", "together"),
         (SLICES | {"slice-size": "0"}, "slice-size", "above 0"),
-        (SLICES | {"slice-size": "3"}, "slice-size", "does not divide"),
-        (SLICES | {"slice-size": "8"}, "slice-size", "does not divide"),
+        (SLICES | {"slice-size": "8"}, "slice-size", "more than the 4 pods"),
+        ({"topology-spread": "{}"}, "topology-spread", "did you mean .*topology-spreading"),
         (SLICES | {LAYERS: "[]"}, LAYERS, "contradicts"),
         ({LAYERS: "{"}, LAYERS, "must be JSON"),
         ({LAYERS: json.dumps(layers(a=10**20))}, LAYERS, "must be JSON"),
@@ -65,6 +74,40 @@ def test_refused(given, key, problem):
     with pytest.raises(SpecError, match=problem) as error:
         request(given)
     assert error.value.field == f"executor annotations[{PREFIX}{key}]"
+
+
+def whole_request(given):
+    annotations = {PREFIX + key: value for key, value in given.items()} | {"example.com/token": "secret"}
+    template = {"metadata": {"annotations": annotations}, "spec": pod_spec()}
+    scale = Scale("executor", template, count=4, varies=False, minimum=0, maximum=None)
+    return build_request(resource(), "driver", {"spec": pod_spec()}, scale)
+
+
+@pytest.mark.parametrize("name", ["topology-spreading", "from-a-later-kueue"])
+def test_other_podset_annotations_are_passed_on_unread(name):
+    _, executors = whole_request({"required-topology": "rack", name: "{any text"}).pod_sets
+    assert executors["template"]["metadata"] == {"annotations": {PREFIX + name: "{any text"}}
+    assert executors["topologyRequest"] == {"required": "rack"}
+
+
+def test_the_hash_is_still_that_of_release_0_1():
+    """With another hash, an upgrade would take the quota from a job that is admitted."""
+    stored = "50804d3816253910c0e74911f8f1984d7914b8e0ea1a0cbe22f4db9de632e3b1"
+    assert whole_request({"required-topology": "rack"} | SLICES).digest == stored
+
+
+@pytest.mark.parametrize(
+    ("counts", "placed"),
+    [({"individual": [2, 2, 1]}, 5), ({"universal": 2}, 4), ({"individual": [2, 2]}, 4)],
+)
+def test_every_pod_of_a_sliced_set_needs_a_place(counts, placed):
+    part = {"domainCount": len(counts.get("individual", "ab")), "podCounts": counts}
+    assignment = {"name": "executor", "count": 5, "topologyAssignment": {"slices": [part]}}
+    admission = {"clusterQueue": "q", "podSetAssignments": [assignment]}
+    admitted = workload(count=5, asks=request(SLICES, count=5), status={"admission": admission})
+    refused = pytest.raises(SpecError, match=r"slice-size.*placed only 4 of the 5 pods")
+    with refused if placed < 5 else contextlib.nullcontext():
+        check_slices_placed(admitted)
 
 
 def test_slices_cannot_be_granted_in_part():
