@@ -23,6 +23,9 @@ class Quota:
     usage: str = ""  # Of the whole ClusterQueue.
     # Kueue stops at the first pod set without room, so a full queue hides that the next could never fit.
     never_fits: bool = False
+    uncovered: list[str] = field(default_factory=list)  # Requested resources that the ClusterQueue lacks.
+    strict_with_others: bool = False  # The queue is StrictFIFO, and other Workloads wait in it too.
+    base: Workload | None = None
 
 
 @dataclass(slots=True)
@@ -64,6 +67,7 @@ async def read_quota(session: Session, job: JobView) -> Quota:
             if assignment := workload.assignment(role):
                 granted.add(workload.granted(role), each, assignment.flavors.values())
         if not workload.extra_for:
+            quota.base = workload
             await _describe_queue(session, workload, least, quota)
     quota.rows = [(role, str(asked), str(granted)) for role, (asked, granted) in tallies.items()]
     return quota
@@ -80,6 +84,10 @@ async def _describe_queue(session: Session, workload: Workload, least: _Tally, q
             quota.usage = _usage(cluster_queue.get("status", {}), nominal)
             too_much = any(least.amounts.get(resource, 0) > nominal[resource] for resource in nominal)
             quota.never_fits = too_much and not cluster_queue["spec"].get("cohortName")
+            quota.uncovered = sorted(least.amounts.keys() - nominal.keys())
+            waiting = cluster_queue.get("status", {}).get("pendingWorkloads", 0)
+            strict = cluster_queue["spec"].get("queueingStrategy") == "StrictFIFO"
+            quota.strict_with_others = strict and waiting > 1
     if spec.priority:
         named = f" ({spec.priority_class_ref.name})" if spec.priority_class_ref else ""
         quota.queue_facts.append(f"priority {spec.priority}{named}")

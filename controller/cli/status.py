@@ -3,14 +3,17 @@
 from collections.abc import Iterator, Mapping
 
 from controller.cli.documents import print_object
+from controller.cli.events import last_seen, last_warning
+from controller.cli.hidden_causes import hidden_cause
 from controller.cli.jobs import JobView, find_job
 from controller.cli.quota import Quota, read_quota
 from controller.cli.session import Session
 from controller.cli.terminal import Columns, age, say, span
 from controller.kinds.history import states
+from controller.snapshot import Notice
 from models import keys
 from models.kinds import APPLICATION
-from models.status import FAILURES, Phase, State, Summary
+from models.status import FAILURES, State, Summary
 
 _SETBACKS = FAILURES | {Summary.SUSPENDED}
 
@@ -21,7 +24,11 @@ async def show_status(session: Session, name: str, output: str | None) -> None:
         print_object(job.raw, output)
         return
     quota = await read_quota(session, job)
-    Columns(wrap=True, colour_column=1).print([*_facts(job, quota), *_explanation(job, quota)])
+    rows = [*_facts(job, quota), *_explanation(job, await hidden_cause(session, job, quota))]
+    if (event := await last_warning(session, job)) and (advice := job.advice(event["reason"])):
+        rows.append(("Warning:", f"{event['reason']}, {age(last_seen(event))} ago. {advice.meaning}"))
+        rows += [("", event.get("message", "")), ("", advice.next_step)]
+    Columns(wrap=True, colour_column=1).print(rows)
     if quota.rows:
         say()
         Columns(wrap=True).print([("QUOTA", "ASKED", "GRANTED"), *quota.rows])
@@ -50,15 +57,15 @@ def _facts(job: JobView, quota: Quota) -> Iterator[tuple[str, str]]:
         yield "Executors:" if job.kind == APPLICATION else "Workers:", text
 
 
-def _explanation(job: JobView, quota: Quota) -> Iterator[tuple[str, str]]:
-    reason = job.standing[1]
-    if reason == "WaitingForQuota" and quota.never_fits and job.standing[0] == Phase.SUBMITTED:
-        reason = "ExceedsMaxQuota"
+def _explanation(job: JobView, hidden: Notice | None) -> Iterator[tuple[str, str]]:
+    reason = hidden.reason if hidden else job.standing[1]
     advice = job.advice(reason)
     if reason:
         yield "Why:", f"{reason}. {advice.meaning if advice else ''}"
     if job.status.message:
         yield "", job.status.message
+    if hidden and hidden.message:
+        yield "", hidden.message
     if advice:
         yield "Next:", advice.next_step
     attempts = _attempts(job)

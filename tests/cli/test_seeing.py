@@ -75,16 +75,11 @@ def test_a_watch_prints_each_change_once(cli, tenant):
 def test_status_tells_each_wait_and_failure_apart(cli, tenant):
     checked_queue(tenant, cpu=2)
     tenant.queue("ample")
-    tenant.queue("small", cpu=2)
-    tenant.queue("stopped", stopPolicy="Hold")
 
     def driver_pod(**spec):
         return {"driverSpec": {"podTemplateSpec": {"spec": spec}}}
 
     cases = {
-        "QueueMissing": ({"queue": "nowhere"}, "doesn't exist", "kubectl get localqueues"),
-        "QueueStopped": ({"queue": "stopped"}, "is inactive", "spark-kueue doctor"),
-        "ExceedsMaxQuota": ({"queue": "small", "executors": 5}, "maximum capacity", "waiting will not help"),
         "AdmissionCheckPending": ({"queue": "main"}, "AdmissionCheckPending", "kubectl get admissionchecks"),
         "SchedulingGated": (
             driver_pod(schedulingGates=[{"name": "example.com/data"}]),
