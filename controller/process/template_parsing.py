@@ -52,8 +52,10 @@ def parse_template(content: bytes) -> Object:
         template = _field(documents[0], "", "") if documents else None
     except ReadError as error:
         raise refusal(f"cannot be read as YAML or JSON at line {error.line}: {error.problem}") from None
-    if not isinstance(template, dict) or template.get("kind", "Pod") not in ("Pod", "PodGroup"):
-        raise refusal("does not hold a Pod, or a PodGroup for Volcano")
+    if not isinstance(template, dict):
+        raise refusal(f"does not hold a Pod: it is {'not a mapping' if documents else 'empty'}")
+    if template.get("kind") not in (None, "Pod", "PodGroup"):
+        raise refusal("does not hold a Pod: its kind must be Pod, or PodGroup for Volcano")
     check_size(template, _FIELD)
     return template
 

@@ -111,6 +111,23 @@ def test_only_attaching_needs_the_same_spec(run, state, flag, result):
     assert ("driverArgs" in server.job["spec"]) == (result == "attach")
 
 
+def test_a_template_on_this_disk_is_compared_by_its_meaning(tmp_path, monkeypatch):
+    def run(name, cpu):
+        (file := tmp_path / name).write_text(f"spec: {{overhead: {{cpu: {cpu}}}}}")
+        template = f"--conf=spark.kubernetes.driver.podTemplateFile={file}"
+        commands.main(["submit", "--name=pi", "--image=i", template, "local:///pi.py"], standalone_mode=False)
+
+    server = Server()
+    monkeypatch.setattr(submit, "in_session", lambda *given: virtual(given[-1])(server))
+    run("first.yaml", 1)
+    # As another client may have stored them.
+    server.job["spec"]["driverSpec"]["podTemplateSpec"]["spec"]["overhead"]["cpu"] = 1
+    server.job["spec"]["sparkConf"]["spark.kubernetes.submission.waitAppCompletion"] = "false"
+    run("moved.yaml", 1)
+    with pytest.raises(CommandError, match=r"differs in .*overhead\.cpu"):
+        run("first.yaml", 2)
+
+
 def test_the_timeout_covers_the_wait_for_the_deletion(run):
     server = Server("failed")
     server.deletion_seconds = 3600

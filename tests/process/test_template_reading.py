@@ -68,6 +68,12 @@ async def test_a_path_past_the_limit_is_refused_before_it_is_followed(folder):
         await read_file(folder, folder / ("a/" * 5000))
 
 
+async def test_the_operator_reads_unquoted_words_as_spark_does(folder):
+    (folder / "pod.yaml").write_text("metadata:\n  annotations: {at: 12:30, scrape: true}\n---\n")
+    template = await read_file(folder, folder / "pod.yaml")
+    assert template == {"metadata": {"annotations": {"at": "12:30", "scrape": "true"}}}
+
+
 def test_volcanos_pod_group_is_a_template_too():
     assert parse_template(b"kind: PodGroup\nspec: {minMember: 1}")["spec"] == {"minMember": 1}
 
@@ -110,8 +116,9 @@ BAD_CONTENT = {
     "binary": ("a: !!binary aGk=", "tag has no meaning"),
     "empty number": ("a: !!int ''", "does not fit"),
     "huge number": ("a: " + "1" * 5000, "64 bits"),
-    "text": ("hunter2", "Pod"),
-    "other kind": ("kind: Secret", "Pod"),
+    "empty": ("# hunter2", "it is empty"),
+    "text": ("hunter2", "not a mapping"),
+    "other kind": ("kind: hunter2", "kind must be Pod"),
 }
 
 
