@@ -9,8 +9,8 @@ from tests.integration.jobs import behaving, both_kinds, submit, uids
 @both_kinds
 def test_readiness_follows_each_role(tenant, kind):
     tenant.queue(cpu=3)
-    job = submit(tenant, kind, scaled=behaving(ready=False))
-    job.wait(executors={"requested": 2, "admitted": 2, "ready": 0})
+    job = submit(tenant, kind, size=1, scaled=behaving(ready=False))
+    job.wait(executors={"requested": 1, "admitted": 1, "ready": 0})
     assert not is_true(job.workload(), "PodsReady")
     for pod in job.pods():
         tenant.steer(pod, ready=True)
@@ -21,7 +21,7 @@ def test_readiness_follows_each_role(tenant, kind):
         job.wait_condition("PodsReady", False, "WaitForRecovery")
         tenant.steer(pod, ready=True)
         job.wait_condition("PodsReady", True, "Recovered")
-    tenant.wait_usage(3)
+    tenant.wait_usage(2)
 
 
 def test_a_loss_above_the_threshold_is_none(tenant):
@@ -56,8 +56,13 @@ def test_kueue_evicts_a_job_that_does_not_recover(new_plane):
     timeouts = {"timeout": "10m", "recoveryTimeout": "2s", "requeuingStrategy": {"backoffBaseSeconds": 1}}
     with Tenant(new_plane(kueue={"waitForPodsReady": timeouts})) as tenant:
         tenant.start_operator()
-        tenant.queue(cpu=6)
-        jobs = [submit(tenant, kind, kind.lower()) for kind in (APPLICATION, CLUSTER)]
+        tenant.queue(cpu=9)
+        all_of_them = {"spark.scheduler.minRegisteredResourcesRatio": 1}
+        jobs = [submit(tenant, kind, kind.lower(), conf=all_of_them) for kind in (APPLICATION, CLUSTER)]
+        tolerant = submit(tenant, APPLICATION, "tolerant")
+        tolerant.wait_condition("PodsReady", True)
+        tenant.steer(tolerant.wait_pods(2)[0], ready=False)
+        tolerant.wait(executors={"requested": 2, "admitted": 2, "ready": 1})
         workloads = [job.wait_condition("PodsReady", True) for job in jobs]
         before = [job.wait_pods(2) for job in jobs]
 
@@ -72,6 +77,7 @@ def test_kueue_evicts_a_job_that_does_not_recover(new_plane):
             assert evictions == [
                 {"reason": "PodsReadyTimeout", "underlyingCause": "WaitForRecovery", "count": 1}
             ]
-        assert uids(tenant.api.list("Workload")) == uids(workloads)
+        assert uids(tenant.api.list("Workload")) == uids([*workloads, tolerant.workload()])
+        assert tolerant.attempt()["id"] == 0  # It lost an executor first, and half of them are enough.
         assert jobs[0].attempt()["restartCounter"] == 0
-        tenant.wait_usage(6)
+        tenant.wait_usage(9)
