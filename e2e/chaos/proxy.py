@@ -17,7 +17,7 @@ import yaml
 from aiohttp import web
 from yarl import URL
 
-from e2e.sandbox.credentials import Login
+from e2e.sandbox.credentials import Login, write_certificate
 
 LOST_REPLY: Final = 0  # In place of a status: the request is carried out, and the connection dropped.
 _EXPIRED: Final = {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old resource version"}
@@ -104,9 +104,17 @@ class FaultProxy:
         server = web.Server(self._handle, handler_cancellation=True, access_log=None)
         self._runner = web.ServerRunner(server, shutdown_timeout=0.1)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        # A client sends its token only over TLS.
+        certificate, key = self.kubeconfig.with_suffix(".crt"), self.kubeconfig.with_suffix(".key")
+        write_certificate(certificate, key, ["127.0.0.1"])
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(certificate, key)
+        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=tls).start()
         config = yaml.safe_load(self._login.kubeconfig())
-        config["clusters"][0]["cluster"] = {"server": f"http://127.0.0.1:{self._runner.addresses[0][1]}"}
+        config["clusters"][0]["cluster"] = {
+            "server": f"https://127.0.0.1:{self._runner.addresses[0][1]}",
+            "certificate-authority": str(certificate),
+        }
         config["users"][0]["user"] = {"tokenFile": str(self.kubeconfig.with_suffix(".token"))}
         self.kubeconfig.write_text(yaml.safe_dump(config))
 
