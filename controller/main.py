@@ -2,8 +2,10 @@
 
 import asyncio
 import gc
+import resource
 import signal
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -40,6 +42,7 @@ def run(config: Path | None, overrides: Mapping[str, str]) -> int:
     if settings.log_conf:
         for key, value in as_properties(settings).items():
             log.info("Setting", key=key, value=value)
+    _raise_open_file_limit()
     # Decoded JSON holds no cycles, yet by default every 700 of its containers start a collection.
     gc.set_threshold(50_000, 5, 10)
     code = 0
@@ -52,6 +55,17 @@ def run(config: Path | None, overrides: Mapping[str, str]) -> int:
         log.exception("Stopping after an unexpected error")
         code = 1
     return code
+
+
+def _raise_open_file_limit() -> None:
+    """Raises the soft limit to the hard one, as Go programs do.
+
+    Each watch holds a connection, and each listed namespace has a dozen watches. The usual 1,024 files would
+    run out at about 85 namespaces.
+    """
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):  # Some versions of macOS refuse their own hard limit.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 async def _until_signalled(settings: Settings) -> None:

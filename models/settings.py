@@ -154,8 +154,6 @@ class Settings(Model):
     dynamic_config_reload_seconds: Annotated[float, _key("dynamicConfig.reloadIntervalSeconds", gt=0)] = 60
     """How often that file is read."""
 
-    strict_certificates: Annotated[bool, _key("api.strictCertificates")] = True
-    """Turn it off if Python 3.13 or later refuses an old cluster's CA. Verification stays on."""
     watch_seconds: Annotated[int, _key("informer.watchTimeoutSeconds", ge=1)] = 40
     """A watch lasts 1 to 1.5 times this. `/healthz` fails after twice this plus 5 s of silence."""
     sync_timeout_seconds: Annotated[float, _key("informer.cacheSyncTimeoutSeconds", gt=0)] = 30

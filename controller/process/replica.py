@@ -24,7 +24,7 @@ log = structlog.get_logger()
 
 
 async def serve(settings: Settings, stop: asyncio.Event) -> None:
-    credentials = await Credentials.load(strict_tls=settings.strict_certificates)
+    credentials = await Credentials.load()
     # The lease has connections of its own, so that a backlog of writes cannot cost it.
     async with Client(credentials) as lease_api:
         lease = None

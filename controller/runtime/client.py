@@ -14,12 +14,15 @@ from controller.runtime import metrics
 from controller.runtime.api import JSON, NO_ANSWER, ApiError, Params
 from controller.runtime.credentials import Credentials, CredentialsError
 from controller.runtime.decoding import decode
+from controller.runtime.kubeconfig.access import Access
+from controller.runtime.kubeconfig.connections import open_session, send
 from models.base import Object
 
 REQUEST_SECONDS: Final = 30
 _CONNECTIONS: Final = 64
 _TRIES: Final = 5
 _LONGEST_RETRY_AFTER: Final = 10
+_SHORTEST_SECRET: Final = 16  # A shorter token is a placeholder, and may well be a word of the message.
 _NO_ANSWER = (aiohttp.ClientError, OSError, orjson.JSONDecodeError, CredentialsError)
 
 
@@ -30,8 +33,9 @@ class Client:
         """`may_write` is asked just before each try of each write."""
         self._credentials = credentials
         self._may_write = may_write
-        self._requests = _session(_CONNECTIONS)
-        self._streams = _session(0)
+        self._server = str(credentials.route.url).rstrip("/")
+        self._requests = open_session(credentials.route, _CONNECTIONS)
+        self._streams = open_session(credentials.route)
 
     async def __aenter__(self) -> Self:
         return self
@@ -43,7 +47,7 @@ class Client:
     @property
     def namespace(self) -> str:
         """The namespace of the kubeconfig's context, or of the pod."""
-        return self._credentials.latest.namespace
+        return self._credentials.namespace
 
     async def request(
         self,
@@ -60,8 +64,8 @@ class Client:
         now = asyncio.get_running_loop().time
         started = now()
         try:
-            async with asyncio.timeout(REQUEST_SECONDS):
-                response = await self._send(self._requests, method, path, params, headers, data)
+            async with asyncio.timeout(REQUEST_SECONDS) as limit:
+                response = await self._send(self._requests, limit, method, path, params, headers, data)
                 reply: Object = decode(await response.read())
                 return reply
         except _NO_ANSWER as error:
@@ -75,8 +79,10 @@ class Client:
         """The body of a GET as it arrives. Once it has begun, only `seconds` limits it."""
         deadline = None if seconds is None else asyncio.get_running_loop().time() + seconds
         try:
-            async with asyncio.timeout(min(seconds or REQUEST_SECONDS, REQUEST_SECONDS)):
-                response = await self._send(self._streams, "GET", path, params, {"Accept": accept}, None)
+            async with asyncio.timeout(min(seconds or REQUEST_SECONDS, REQUEST_SECONDS)) as limit:
+                response = await self._send(
+                    self._streams, limit, "GET", path, params, {"Accept": accept}, None
+                )
             async with response:
                 while True:
                     # Not around the yield, where it would cancel whatever the caller is doing.
@@ -111,6 +117,7 @@ class Client:
     async def _send(
         self,
         session: aiohttp.ClientSession,
+        limit: asyncio.Timeout,
         method: str,
         path: str,
         params: Params | None,
@@ -119,45 +126,47 @@ class Client:
     ) -> aiohttp.ClientResponse:
         """Returns a successful response. Repeats only what the server says that it did not carry out."""
         target = f"{path}?{urlencode(params)}" if params else path
-        access = await self._credentials.current()
+        access = self._credentials.latest
+        if self._credentials.is_due():
+            access = await self._renew(access, limit, refused=False)
         refreshed, tries = False, 0
         while True:
             if method != "GET" and not self._may_write():
                 raise ApiError(NO_ANSWER, "NotLeader", "this replica does not hold the lease")
-            if access.authorization:
-                headers["Authorization"] = access.authorization
-            response = await session.request(
+            response = await send(
+                session,
+                self._credentials.route,
                 method,
-                URL(access.server + target, encoded=True),
-                headers=headers,
+                URL(self._server + target, encoded=True),
+                [*headers.items(), *access.headers],
                 data=data,
                 ssl=access.tls,
-                server_hostname=access.tls_server_name,
-                proxy=access.proxy,
                 allow_redirects=False,
             )
             metrics.requests(method, response.status).inc()
             if response.status < 300:
                 return response
-            refusal = _refusal(response.status, response.reason or "", await response.read())
+            refusal = _refusal(
+                response.status, response.reason or "", _redacted(await response.read(), access)
+            )
             wait = response.headers.get("Retry-After", "")
             tries += 1
             if refusal.code == 401 and not refreshed:
-                access, refreshed = await self._credentials.current(refused=access), True
+                access, refreshed = await self._renew(access, limit, refused=True), True
             elif refusal.code in (429, 503) and wait.isdecimal() and tries < _TRIES:
                 await asyncio.sleep(min(int(wait), _LONGEST_RETRY_AFTER))
             else:
                 raise refusal
 
-
-def _session(connections: int) -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=connections),
-        # The API server names the field manager after this.
-        headers={"User-Agent": "spark-kueue"},
-        cookie_jar=aiohttp.DummyCookieJar(),
-        timeout=aiohttp.ClientTimeout(),
-    )
+    async def _renew(self, stale: Access, limit: asyncio.Timeout, *, refused: bool) -> Access:
+        """Renews the credentials with the request's clock stopped, since a person may have to log in."""
+        now, deadline = asyncio.get_running_loop().time, limit.when()
+        assert deadline is not None
+        left = deadline - now()
+        limit.reschedule(None)
+        access = await self._credentials.renew(stale, refused=refused)
+        limit.reschedule(now() + left)
+        return access
 
 
 def _event(line: bytes) -> Object:
@@ -169,6 +178,12 @@ def _event(line: bytes) -> Object:
         status = event["object"]
         raise ApiError(status.get("code", 500), status.get("reason", ""), status.get("message", ""))
     return event
+
+
+def _redacted(body: bytes, access: Access) -> bytes:
+    """Removes our token from a refusal, since some gateways repeat the token that they refuse."""
+    token = access.identity.authorization.partition(" ")[2]
+    return body.replace(token.encode(), b"[redacted]") if len(token) >= _SHORTEST_SECRET else body
 
 
 def _refusal(code: int, phrase: str, body: bytes) -> ApiError:

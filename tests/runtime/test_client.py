@@ -2,8 +2,6 @@
 
 import asyncio
 import contextlib
-import subprocess
-import sys
 
 import orjson
 import pytest
@@ -15,15 +13,18 @@ from controller.runtime import client, credentials
 from controller.runtime.api import NO_ANSWER, ApiError, path
 from controller.runtime.client import Client
 from controller.runtime.credentials import Credentials, CredentialsError
-from e2e.sandbox.credentials import write_certificate
+from controller.runtime.kubeconfig import pod
 from models.kinds import NODE, POD, WORKLOAD
+from tests.runtime.kubeconfig.certificates import ROOT, SERVER, encoded
 
 
 def write_kubeconfig(file, server, user, current="main"):
     contexts = {"main": {"namespace": "team"}, "other": {}}
     config = {
         "current-context": current,
-        "clusters": [{"name": "c", "cluster": {"server": server}}],
+        "clusters": [
+            {"name": "c", "cluster": {"server": server, "certificate-authority-data": encoded(ROOT.pem)}}
+        ],
         "users": [{"name": "u", "user": user}],
         "contexts": [{"name": n, "context": {"cluster": "c", "user": "u"} | c} for n, c in contexts.items()],
     }
@@ -36,7 +37,9 @@ async def connect(tmp_path):
     async with contextlib.AsyncExitStack() as stack:
 
         async def start(handler, user=None, **options):
-            server = await stack.enter_async_context(RawTestServer(handler))
+            server = RawTestServer(handler)
+            await server.start_server(ssl=SERVER.serving(tmp_path))
+            stack.push_async_callback(server.close)
             file = write_kubeconfig(tmp_path / "config", str(server.make_url("/")), user or {"token": "t"})
             return await stack.enter_async_context(Client(await Credentials.load(file), **options))
 
@@ -198,11 +201,13 @@ async def test_a_token_is_read_again_before_it_is_refused_and_kept_if_that_fails
     assert await api.request("GET", "/") == "Bearer new"
 
 
-async def test_the_context_is_chosen_as_kubectl_chooses_it(tmp_path):
+async def test_the_context_is_chosen_as_kubectl_chooses_it(tmp_path, monkeypatch):
     first = write_kubeconfig(tmp_path / "first", "http://127.0.0.1:1", {})
     second = write_kubeconfig(tmp_path / "second", "http://127.0.0.1:2", {}, current="other")
-    assert (await Credentials.load(f"{first}:{second}")).latest.namespace == "team"
-    assert (await Credentials.load(first, "other")).latest.namespace == "default"
+    monkeypatch.setenv("KUBECONFIG", f"{first}:{second}")
+    monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+    assert (await Credentials.load()).namespace == "team"
+    assert (await Credentials.load(first, "other")).namespace == "default"
     with pytest.raises(CredentialsError, match="nowhere"):
         await Credentials.load(first, "nowhere")
     with pytest.raises(CredentialsError, match="no kubeconfig at"):
@@ -210,10 +215,11 @@ async def test_the_context_is_chosen_as_kubectl_chooses_it(tmp_path):
 
 
 async def test_a_pod_uses_its_service_account_and_keeps_its_connections_across_tokens(tmp_path, monkeypatch):
-    write_certificate(tmp_path / "ca.crt", tmp_path / "key", ["127.0.0.1"])
+    (tmp_path / "ca.crt").write_text(ROOT.pem)
     (tmp_path / "token").write_text("old")
     (tmp_path / "namespace").write_text("operators")
-    monkeypatch.setattr(credentials, "SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setattr(pod, "SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.delenv("POD_NAMESPACE", raising=False)
     monkeypatch.delenv("KUBECONFIG", raising=False)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "::1")
@@ -221,22 +227,14 @@ async def test_a_pod_uses_its_service_account_and_keeps_its_connections_across_t
     loaded = await Credentials.load()
     old = loaded.latest
     (tmp_path / "token").write_text("new")
-    new = await loaded.current(refused=old)
-    assert (new.server, new.namespace, new.authorization) == ("https://[::1]:1", "operators", "Bearer new")
+    new = await loaded.renew(old, refused=True)
+    assert (str(loaded.route.url), loaded.namespace) == ("https://[::1]:1", "operators")
+    assert new.headers == [("Authorization", "Bearer new")]
     assert new.tls is old.tls
 
     (tmp_path / ".kube").mkdir()
-    write_kubeconfig(tmp_path / ".kube/config", "http://127.0.0.1:2", {})
-    assert (await Credentials.load()).latest.server == "http://127.0.0.1:2"
-
-
-def test_the_generated_client_is_never_imported(tmp_path):
-    file = write_kubeconfig(tmp_path / "config", "http://127.0.0.1:1", {})
-    program = (
-        "import asyncio, sys; from controller.runtime.credentials import Credentials; seen = []\n"
-        "sys.addaudithook(lambda event, data: event == 'import' and seen.append(data[0]))\n"
-        f"asyncio.run(Credentials.load({file!r})); print(*seen)"
-    )
-    imported = subprocess.check_output([sys.executable, "-c", program], text=True)
-    assert "kubernetes_asyncio.config.kube_config" in imported
-    assert "kubernetes_asyncio.client." not in imported
+    (tmp_path / ".kube/config").touch()
+    assert (await Credentials.load()).route == loaded.route
+    write_kubeconfig(tmp_path / ".kube/config", "http://127.0.0.1:2", {}, current="other")
+    from_file = await Credentials.load()
+    assert (str(from_file.route.url), from_file.namespace) == ("http://127.0.0.1:2", "operators")
