@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from controller.kueue import writes
-from controller.kueue.manifests import base_workload, followed_fields, size_annotations
+from controller.kueue.manifests import base_workload, edited_timeouts, followed_fields, size_annotations
 from controller.kueue.options import split_gates
 from controller.kueue.priority import priority_changes, resolve_priority
 from controller.kueue.queued import Queued, workload_ref
@@ -118,7 +118,7 @@ def _follow_edits(job: Queued, workload: Workload, queue: str, request: Request)
         return () if workload.admitted else Wait(priority)
     # Edited in place, so that it keeps its position in the queue.
     spec = priority_changes(workload, priority)
-    annotations = _lifted_gates(workload, request)
+    annotations = _lifted_gates(workload, request) | edited_timeouts(job, workload)
     if resized:
         if (sized := real_pod_sets(job, queue, request)).trials:
             return Wait(None, lookups=sized.trials)

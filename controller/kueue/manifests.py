@@ -12,7 +12,6 @@ from models.kinds import WORKLOAD
 from models.kueue import Workload
 
 _PROVISIONING_PREFIX = "provreq.kueue.x-k8s.io/"
-_PODS_READY_TIMEOUTS = keys.KUEUE + "wait-for-pods-ready"
 # With the origin label, MultiKueue would take an extra for the job's own Workload.
 _NOT_COPIED = {keys.APP_NAME, keys.CLUSTER_NAME, keys.MULTIKUEUE_ORIGIN, keys.PREBUILT_WORKLOAD}
 
@@ -41,9 +40,9 @@ def size_annotations(request: Request, sized: Sized) -> Object:
 
 def edited_timeouts(job: Queued, workload: Workload) -> Object:
     """The annotation patch that gives a waiting Workload the job's own `waitForPodsReady` timeouts."""
-    wanted = job.resource.annotations.get(_PODS_READY_TIMEOUTS)
-    current = workload.metadata.annotations.get(_PODS_READY_TIMEOUTS)
-    return {} if wanted == current else {_PODS_READY_TIMEOUTS: wanted}
+    wanted = job.resource.annotations.get(keys.PODS_READY_TIMEOUTS)
+    current = workload.metadata.annotations.get(keys.PODS_READY_TIMEOUTS)
+    return {} if wanted == current else {keys.PODS_READY_TIMEOUTS: wanted}
 
 
 def followed_fields(queue: str, request: Request) -> Object:
@@ -76,7 +75,7 @@ def _workload(job: Queued, name: str, annotations: Object, spec: Object) -> Obje
     passed_on = {
         key: value
         for key, value in resource.annotations.items()
-        if key.startswith(_PROVISIONING_PREFIX) or key == _PODS_READY_TIMEOUTS
+        if key.startswith(_PROVISIONING_PREFIX) or key == keys.PODS_READY_TIMEOUTS
     }
     return {
         "apiVersion": WORKLOAD.api_version,

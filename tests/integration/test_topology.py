@@ -112,6 +112,16 @@ def test_annotations_of_a_later_kueue_reach_the_workload_and_hold_no_pod_back(te
     assert timeouts.items() <= workload["metadata"]["annotations"].items()
 
 
+def test_a_waiting_workload_follows_an_edit_of_its_readiness_timeouts(tenant):
+    tenant.queue(cpu=1)
+    job, key = submit(tenant, APPLICATION), keys.PODS_READY_TIMEOUTS
+    job.workload()
+    job.patch(metadata={"annotations": {key: '{"timeoutSeconds": 60}'}})
+    job.workload(lambda workload: key in workload["metadata"]["annotations"])
+    tenant.queue(cpu=3)
+    job.wait_pods(2)
+
+
 def test_a_partial_grant_fits_one_rack(tenant):
     racks_queue(tenant)
     job = submit(
