@@ -77,7 +77,9 @@ def on_hold(workload: Workload) -> bool:
 def is_blocked(workload: Workload) -> bool:
     """By a stopped queue or an admission gate. Kueue would write these reasons over `OnHold`, for ever."""
     reservation = workload.condition("QuotaReserved")
-    return reservation is not None and reservation.reason in ("Inadmissible", "AdmissionGated")
+    # With UnadmittedWorkloadsObservability, Kueue says Suspended or Misconfigured in place of Inadmissible.
+    blocks = ("Inadmissible", "Suspended", "Misconfigured", "AdmissionGated")
+    return reservation is not None and reservation.reason in blocks
 
 
 def has_been_ready(workload: Workload) -> bool:

@@ -110,3 +110,8 @@ def test_the_finalizer_goes_only_after_the_finish():
     finished, freed = writes.finish(workload(), "Failed", "why", NOW)
     assert conditions(finished)["Finished"] == (True, "Failed")
     assert freed.body == {"metadata": {"finalizers": []}}
+
+
+@pytest.mark.parametrize("reason", ["Inadmissible", "Suspended", "Misconfigured"])
+def test_a_stopped_or_missing_queue_blocks_under_each_of_kueues_names_for_it(reason):
+    assert writes.is_blocked(workload({"QuotaReserved": (False, reason)}))
