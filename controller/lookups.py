@@ -11,6 +11,7 @@ from controller.plan import Lookup, NodeLabels, TrialPod
 from controller.runtime.api import Api, ApiError, path
 from controller.runtime.writer import Unavailable
 from controller.snapshot import Key, Notice
+from models import keys
 from models.base import Object, SpecError
 from models.kinds import NODE, POD
 from models.settings import Settings
@@ -19,6 +20,7 @@ Answer = Object | SpecError | Notice
 TemplateReader = Callable[[str, Settings], Awaitable[Object]]
 
 _RETRY_SECONDS = 5
+_KUEUE_DENIES_POD = '"vpod.kb.io" denied the request: '
 _log = structlog.get_logger()
 
 
@@ -73,6 +75,9 @@ class Lookups:
                 params={"dryRun": "All"},
                 body=orjson.loads(trial.manifest),
             )
-        except ApiError:  # The job then queues as it was built, and its real pods are still measured.
-            return {}
+        except ApiError as error:
+            _, denied, why = error.message.partition(_KUEUE_DENIES_POD)
+            if denied and f"{keys.KUEUE}podset-" in why:
+                raise SpecError("annotations", f"Kueue refuses them: {why}") from None
+            return {}  # The job then queues as it was built, and its real pods are still measured.
         return dict(scheduling_template(pod)["spec"])

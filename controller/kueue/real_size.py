@@ -15,10 +15,11 @@ import orjson
 from controller.kueue.queued import Queued, workload_ref
 from controller.kueue.request import Request, scheduling_template
 from controller.kueue.slots import Slot, uncovered, without_resources
+from controller.kueue.topology import has_grouped_slices
 from controller.plan import Patch, Step, TrialPod
 from controller.pods import Pod
 from models import keys
-from models.base import Object
+from models.base import Object, SpecError
 from models.footprint import charged, footprint
 from models.kinds import POD
 from models.kueue import Workload
@@ -60,11 +61,14 @@ def noted_lead(workload: Workload) -> Object | None:
 def real_pod_sets(job: Queued, queue: str, request: Request, lead: Object | None = None) -> Sized:
     """Returns the request's pod sets with each pod at its real size. `lead` is the first, if it is known."""
     pod_sets, trials = list(request.pod_sets), []
-    for index, pod in enumerate(request.pods if lead or job.snapshot.pods_get_changed else ()):
+    tried = lead or job.snapshot.pods_get_changed or any(map(has_grouped_slices, pod_sets))
+    for index, pod in enumerate(request.pods if tried else ()):
         if index == 0 and lead:
             real: object = lead
         elif (real := job.snapshot.memory.answers.get(trial := _trial(job, pod))) is None:
             trials.append(trial)
+        if isinstance(real, SpecError):
+            raise SpecError(f"{pod_sets[index]['name']} {real.field}", real.problem)
         if real and isinstance(real, dict):
             pod_sets[index] = _resized(job, queue, pod_sets[index], real)
     changed = "true" if tuple(pod_sets) != request.pod_sets else None

@@ -51,8 +51,8 @@ def topology_request(role: str, metadata: Object, count: int, *, partial: bool) 
         request["unconstrained"] = flag(_field(role, UNCONSTRAINED), given[UNCONSTRAINED])
     slices = _slices(role, given, count, partial)
     if _GROUP in given:
-        if slices or not (REQUIRED in given or PREFERRED in given):
-            raise SpecError(_field(role, _GROUP), "needs a required or preferred topology, and no slices")
+        if not (REQUIRED in given or PREFERRED in given):
+            raise SpecError(_field(role, _GROUP), "needs a required or preferred topology")
         if not given[_GROUP] or given[_GROUP].isdigit():
             raise SpecError(_field(role, _GROUP), "must be a name, not a number")
         request["podSetGroupName"] = given[_GROUP]
@@ -84,12 +84,18 @@ def check_slices_placed(workload: Workload) -> None:
 
 
 def check_group(pod_sets: Sequence[Object]) -> None:
-    requests = [pod_set.get("topologyRequest", {}) for pod_set in pod_sets]
+    requests = [_without_slices(pod_set.get("topologyRequest", {})) for pod_set in pod_sets]
     for pod_set, request in zip(pod_sets, requests, strict=True):
         if "podSetGroupName" in request and requests.count(request) != 2:
             raise SpecError(
                 _field(pod_set["name"], _GROUP), "needs the same group and level on both pod templates"
             )
+
+
+def has_grouped_slices(pod_set: Object) -> bool:
+    """Whether its pods need Kueue's gate TASGroupedPodSetSlicing. Only Kueue's pod webhook can tell."""
+    request = pod_set.get("topologyRequest", {})
+    return "podSetGroupName" in request and not _SLICE_FIELDS.keys().isdisjoint(request)
 
 
 def domains(workload: Workload, role: str) -> Iterator[dict[str, str]]:
@@ -103,6 +109,10 @@ def domains(workload: Workload, role: str) -> Iterator[dict[str, str]]:
 
 def first_domain(workload: Workload, role: str) -> dict[str, str]:
     return next(domains(workload, role), {})
+
+
+def _without_slices(request: Object) -> Object:
+    return {key: request[key] for key in ("required", "preferred", "podSetGroupName") if key in request}
 
 
 def _packed_assignment(workload: Workload, role: str) -> Object:

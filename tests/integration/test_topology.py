@@ -100,6 +100,17 @@ def test_a_last_slice_that_kueue_does_not_place_fails_the_job_before_any_pod_exi
     tenant.wait_usage(0)
 
 
+@both_kinds
+def test_kueue_judges_a_group_with_slices_before_the_job_is_queued(tenant, kind):
+    racks_queue(tenant)
+    job = submit(tenant, kind, lead=annotated(GROUPED), scaled=annotated(GROUPED | SLICED))
+    message = job.wait(phase="Failed", reason="InvalidSpec")["message"]
+    assert message.startswith(f"{job.scaled_role} annotations: Kueue refuses them")
+    assert "may not be set when" in message
+    assert not job.workloads()
+    assert not tenant.api.list("Pod")
+
+
 def test_annotations_of_a_later_kueue_reach_the_workload_and_hold_no_pod_back(tenant):
     racks_queue(tenant)
     rule = {"topologyKey": RACK_LABEL, "maxShareAllowingPlacement": "0.5"}

@@ -9,6 +9,7 @@ from controller.kueue.topology import (
     check_slices_placed,
     domains,
     first_domain,
+    has_grouped_slices,
     topology_request,
 )
 from models.base import SpecError
@@ -55,7 +56,6 @@ def test_accepted(given, expected):
         ({"required-topology": "two words"}, "required-topology", "node label"),
         ({"unconstrained-topology": "yes"}, "unconstrained-topology", "neither"),
         ({"group-name": "g"}, "group-name", "needs a required or preferred"),
-        ({"required-topology": "a", "group-name": "g"} | SLICES, "group-name", "no slices"),
         ({"required-topology": "a", "group-name": "7"}, "group-name", "not a number"),
         ({"slice-size": "2"}, "slice-size", "together"),
         (SLICES | {"slice-size": "0"}, "slice-size", "above 0"),
@@ -126,6 +126,14 @@ def test_a_group_needs_both_roles_alike(other):
     check_group([grouped, grouped | {"name": "executor"}])
     with pytest.raises(SpecError, match="both pod templates"):
         check_group([grouped, {"name": "executor", "topologyRequest": other}])
+
+
+def test_one_role_of_a_group_may_have_slices():
+    group = {"required-topology": "rack", "group-name": "g"}
+    driver = {"name": "driver", "topologyRequest": request(group, count=1)}
+    executors = {"name": "executor", "topologyRequest": request(group | SLICES)}
+    check_group([driver, executors])
+    assert [has_grouped_slices(each) for each in (driver, executors)] == [False, True]
 
 
 def test_a_compressed_assignment_is_read():
