@@ -57,9 +57,8 @@ async def check_kueue(session: Session, operator: Operator | None, *, served: bo
             Verdict.FAIL, "Its configuration cannot be read.", f"Mend its ConfigMap in {kueue.namespace}."
         )
         return
-    for finding in list(_settings(configuration, operator)) or [
-        Finding(Verdict.OK, "Its settings suit the operator.")
-    ]:
+    findings = list(_settings(configuration, operator))
+    for finding in findings or [Finding(Verdict.OK, "Its settings suit the operator.")]:
         yield finding
     listed = not _unlisted(configuration)
     if listed and (

@@ -45,11 +45,12 @@
 - apiGroups: [kueue.x-k8s.io]
   resources: [localqueues]
   verbs: [list, watch]
+{{- end }}
+{{- /* To learn whether the installation has this binding. */}}
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [rolebindings]
   resourceNames: [{{ include "operator.cleanupBinding" . }}]
   verbs: [get]
-{{- end }}
 {{- end }}
 
 {{/*
