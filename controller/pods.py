@@ -46,6 +46,7 @@ class Driver:
     sidecars: frozenset[str]  # Init containers that keep running.
     stopped_at: datetime | None  # When we told the kubelet to stop it and keep it.
     status: Object
+    app_id: str | None = None
 
     @property
     def spark(self) -> Object:
@@ -243,6 +244,7 @@ def _driver(metadata: Object, spec: Object, status: Object) -> Driver:
             each["name"] for each in spec.get("initContainers", ()) if each.get("restartPolicy") == "Always"
         ),
         status=_trimmed_status(status),
+        app_id=metadata["labels"].get(keys.APP_ID),
     )
 
 

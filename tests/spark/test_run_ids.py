@@ -61,6 +61,14 @@ def test_a_restart_has_a_new_id():
     assert start(scene)[1] not in (first_id, "pi-1")
 
 
+def test_a_driver_that_an_earlier_operator_created_keeps_its_id():
+    labels = {keys.APP_NAME: "pi", keys.ROLE: "driver", keys.APP_ID: "pi-0"}
+    plan = application("app").driver(PENDING, metadata={"labels": labels})
+    created = {step.body["kind"]: step.body for step in flat(plan.steps) if isinstance(step, Create)}
+    assert created["Service"]["spec"]["selector"][keys.APP_ID] == "pi-0"
+    assert javaproperties.loads(created["ConfigMap"]["data"]["spark.properties"])["spark.app.id"] == "pi-0"
+
+
 def test_the_users_own_id_is_kept():
     created, app_id = start(application("one", {"spark.app.id": "mine"}))
     assert (app_id, created["Pod"]["metadata"]["name"]) == ("mine", "mine-driver")

@@ -49,6 +49,9 @@ def driver_objects(
     key, settings, uid = snapshot.key, snapshot.settings, app.resource.ref.uid
     # A preview has no UID. A request for quota leaves the ID out, so that its hash follows only the spec.
     app_id = run_id(key.name, attempt, uid) if uid and placements != {} else None
+    if app_id and app.lead and app.lead.driver:
+        # The Service and the executors must match the driver, which an earlier operator may have created.
+        app_id = app.lead.driver.app_id or app_id
     return snapshot.memo.call(
         build_driver, key.name, key.namespace, attempt, app.spec, settings, files, placements, app_id
     )
