@@ -12,7 +12,8 @@ from models import keys
 
 RUNNING = ["Submitted", "DriverRequested", "DriverStarted", "DriverReady", "RunningHealthy"]
 MARKS = {keys.OPERATOR_NAME: "spark-kubernetes-operator", "spark-version": "4.2.0"}
-ONE_CPU = {"requests": {"cpu": "1", "memory": "1Gi"}}
+# The memory is that of a default executor, so that the Workloads below cover the real pods.
+ONE_CPU = {"requests": {"cpu": "1", "memory": "1408Mi"}}
 
 
 def leave_resource(tenant, manifest, states):
