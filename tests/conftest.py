@@ -5,7 +5,6 @@ import os
 
 import pytest
 
-from e2e.sandbox import kueue
 from e2e.sandbox.control_plane import ControlPlane, Options
 from e2e.sandbox.operator_process import Operator
 from e2e.sandbox.sharing import SharedSandboxes
@@ -14,7 +13,7 @@ from models.crds import definitions
 
 
 def full_plane(home, **options):
-    usual = {"definitions": definitions(), "kueue": kueue.POD_INTEGRATIONS, "simulated_node": True}
+    usual = {"definitions": definitions(), "simulated_node": True}
     return ControlPlane(home, Options(**(usual | options)))
 
 

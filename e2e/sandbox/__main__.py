@@ -7,7 +7,6 @@ from pathlib import Path
 import click
 import yaml
 
-from e2e.sandbox import kueue
 from e2e.sandbox.control_plane import ControlPlane, Options
 from e2e.sandbox.operator_process import Operator
 from models.crds import definitions
@@ -17,7 +16,6 @@ from models.crds import definitions
 @click.argument("home", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--kueue/--no-kueue", "with_kueue", default=True, help="Run Kueue.")
 @click.option("--kueue-config", default="{}", metavar="YAML", help="Merged into Kueue's Configuration.")
-@click.option("--pod-integrations", is_flag=True, help="Turn on Kueue's pod and StatefulSet integrations.")
 @click.option("--node/--no-node", default=True, help="Run the scheduler and a simulated node.")
 @click.option("--crds/--no-crds", default=True, help="Install the Spark kinds.")
 @click.option("--operator", is_flag=True, help="Run the operator too.")
@@ -26,17 +24,15 @@ def main(
     home: Path,
     with_kueue: bool,
     kueue_config: str,
-    pod_integrations: bool,
     node: bool,
     crds: bool,
     operator: bool,
     settings: tuple[str, ...],
 ) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    overrides = kueue.merged(kueue.POD_INTEGRATIONS if pod_integrations else {}, yaml.safe_load(kueue_config))
     options = Options(
         definitions=definitions() if crds else (),
-        kueue=overrides if with_kueue else None,
+        kueue=yaml.safe_load(kueue_config) if with_kueue else None,
         scheduler=node,
         simulated_node=node,
     )

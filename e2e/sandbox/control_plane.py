@@ -18,14 +18,15 @@ from e2e.sandbox.credentials import Login, write_certificate
 from e2e.sandbox.daemon import IMPORTS_E2E, Daemon, free_port
 
 CONTROLLERS = (
-    "clusterrole-aggregation",
-    "garbagecollector",
-    "job",
-    "namespace",
-    "pvc-protection",
-    "resourcequota",
-    "serviceaccount",
-    "statefulset",
+    "*",
+    # Simulated nodes send no heartbeats. The simulator plays this controller's part for a lost one.
+    "-node-lifecycle-controller",
+    # No pod has a network, so these would only add objects that nothing reads.
+    "-endpoints-controller",
+    "-endpointslice-controller",
+    "-root-ca-certificate-publisher-controller",
+    # The operator and Kueue are local processes here, so a test writes the status of their Deployments.
+    "-deployment-controller",
 )
 AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
@@ -45,7 +46,7 @@ FEATURE_GATES = "WatchList=false,SizeBasedListCostEstimate=false"
 class Options:
     # Installed before the garbage collector starts, which looks for new kinds only every 30 s.
     definitions: Sequence[Object] = ()
-    # Overrides of Kueue's Configuration. With None, Kueue is absent until `plane.kueue.start()`.
+    # Overrides of Kueue's stock Configuration. With None, Kueue is absent until `plane.kueue.start()`.
     kueue: Mapping[str, Any] | None = field(default_factory=dict)
     scheduler: bool = True
     # Has to be compiled. Only with it can the API server answer consistent lists from its cache.
@@ -147,8 +148,9 @@ class ControlPlane(Cluster):
             "tls-cert-file": self.certificate,
             "tls-private-key-file": self.key,
             "token-auth-file": self.home / "tokens.csv",
-            "authorization-mode": "RBAC",
-            "enable-admission-plugins": "OwnerReferencesPermissionEnforcement",
+            "authorization-mode": "Node,RBAC",
+            "allow-privileged": "true",
+            "enable-admission-plugins": "NodeRestriction,OwnerReferencesPermissionEnforcement",
             "service-account-issuer": "https://kubernetes.default.svc",
             "service-account-key-file": self.certificate,
             "service-account-signing-key-file": self.key,
@@ -181,6 +183,7 @@ class ControlPlane(Cluster):
         }
         own = {
             "controllers": ",".join(CONTROLLERS),
+            "flex-volume-plugin-dir": self.home / "flex",  # It is created, and the default needs root.
             "root-ca-file": self.certificate,
             "service-account-private-key-file": self.key,
         }

@@ -16,7 +16,9 @@ API_VERSION = "kueue.x-k8s.io/v1beta2"
 # Kueue keeps the certificate in its Secret if that is valid for these names.
 CERTIFICATE_NAMES = ("kueue-ca", f"kueue-webhook-service.{NAMESPACE}.svc")
 SPARK_KINDS = ("SparkApplication.v1.spark.apache.org", "SparkCluster.v1.spark.apache.org")
-# What a stock installation turns on that touches Spark's pods, with our kinds listed as the docs ask.
+# What the manual adds to the stock configuration, so that its pod integrations leave Spark's pods alone.
+KNOWS_SPARK: Object = {"integrations": {"externalFrameworks": [*SPARK_KINDS]}}
+# Only integrations that need no CRD. A MultiKueue manager refuses a worker that lacks one of its kinds.
 POD_INTEGRATIONS: Object = {
     "integrations": {"frameworks": ["batch/job", "pod", "statefulset"], "externalFrameworks": [*SPARK_KINDS]}
 }
@@ -67,13 +69,17 @@ class Kueue:
         self._installed = True
 
     def start(self, overrides: Mapping[str, Any] | None = None) -> None:
-        """Starts or restarts Kueue. Overrides are merged into its Configuration, and kept until replaced."""
+        """Starts or restarts Kueue on its stock Configuration, with the manual's addition.
+
+        Overrides are merged into that, and kept until they are replaced. Overrides that have an
+        `integrations` section take the place of the manual's addition.
+        """
         self.stop()
         self.install()
         if overrides is not None:
             self._overrides = overrides
-        configuration = merged(self._configuration(), self._overrides)
-        for webhooks in self._webhooks(configuration["integrations"]["frameworks"]):
+        configuration = merged(self._configuration(), {**KNOWS_SPARK, **self._overrides})
+        for webhooks in self._webhooks():
             self._cluster.api.apply(webhooks)
         file = self._cluster.home / "kueue.yaml"
         file.write_text(yaml.safe_dump(configuration))
@@ -96,7 +102,6 @@ class Kueue:
             "metrics": {"bindAddress": "0"},
             "webhook": {"host": "127.0.0.1", "port": self._port, "certDir": str(self._cluster.home)},
             "leaderElection": {"leaderElect": False},
-            "integrations": {"frameworks": ["batch/job"]},
             "featureGates": {"VisibilityOnDemand": False},
         }
         return merged(yaml.safe_load(shipped.read_text()), local)
@@ -118,20 +123,16 @@ class Kueue:
             spec["conversion"] = {"strategy": "Webhook", "webhook": webhook}
             yield definition
 
-    def _webhooks(self, frameworks: list[str]) -> Iterator[Object]:
-        integrated = {framework.rpartition("/")[2] for framework in frameworks}
+    def _webhooks(self) -> Iterator[Object]:
         manifests = tools.folder("kueue-config") / "components/webhook/manifests.yaml"
         for configuration in filter(None, yaml.load_all(manifests.read_text(), yaml.CSafeLoader)):
-            hooks = []
             for hook in configuration["webhooks"]:
                 path = hook["clientConfig"]["service"]["path"]
                 hook["clientConfig"] = self._reached_at(path)
-                if "-kueue-x-k8s-io-" in path:
-                    hooks.append(hook)
-                elif path.rpartition("-")[2] in integrated:
-                    hooks.append(hook | {"namespaceSelector": OUTSIDE_SYSTEM_NAMESPACES})
+                if "-kueue-x-k8s-io-" not in path:
+                    hook["namespaceSelector"] = OUTSIDE_SYSTEM_NAMESPACES
             name = f"kueue-{configuration['metadata']['name']}"
-            yield configuration | {"metadata": {"name": name}, "webhooks": hooks}
+            yield configuration | {"metadata": {"name": name}}
 
     def _webhook_answers(self) -> bool:
         flavor = {"apiVersion": API_VERSION, "kind": "ResourceFlavor", "metadata": {"name": "probe"}}
