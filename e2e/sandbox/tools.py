@@ -11,6 +11,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -99,10 +100,24 @@ class PythonPackage:
 
     def install(self, prefix: Path) -> None:
         command = ["pip", "install", "--no-deps", "--python", sys.executable, "--target", str(prefix)]
-        subprocess.run([sys.executable, "-m", "uv", *command, self.pin], check=True, stdout=sys.stderr)
+        _uv(*command, self.pin)
 
 
-TOOLS: dict[str, Conda | GoProgram | GoDependency | GoFiles | PythonPackage] = {
+@dataclass(frozen=True)
+class Release:
+    """An earlier commit of this project, in a virtual environment with that commit's own dependencies."""
+
+    pin: str
+
+    def install(self, prefix: Path) -> None:
+        archive = ["git", "-C", str(Path(__file__).parents[2]), "archive", self.pin.partition("@")[2]]
+        with tempfile.TemporaryDirectory() as source:
+            subprocess.run(["tar", "-xC", source], input=subprocess.check_output(archive), check=True)
+            _uv("venv", "--python", sys.executable, str(prefix))
+            _uv("pip", "install", "--python", str(prefix), f"--constraint={source}/constraints.txt", source)
+
+
+TOOLS: dict[str, Conda | GoProgram | GoDependency | GoFiles | PythonPackage | Release] = {
     "actionlint": Conda("actionlint==1.7.12"),
     "buildah": Conda("buildah==1.43.0"),
     "chainsaw": GoProgram("github.com/kyverno/chainsaw@v0.2.12", compiler="go-1.24.13"),
@@ -124,6 +139,7 @@ TOOLS: dict[str, Conda | GoProgram | GoDependency | GoFiles | PythonPackage] = {
     "pyspark-3.5.10": PythonPackage("pyspark==3.5.10"),
     "pyspark-4.2.0": PythonPackage("pyspark==4.2.0"),
     "pyspark-4.3.0": PythonPackage("pyspark==4.3.0"),
+    "release-0.1.0": Release("spark-kueue@114e4b57d9ee912700821be0d72ca47de4cebef9"),
     "runc": Conda("runc==1.4.1"),
 }
 # The programs that are not named after their tool.
@@ -175,6 +191,10 @@ def spark_home(version: str) -> Path:
 
 def java_home() -> Path:
     return folder("java") / "lib" / "jvm"
+
+
+def _uv(*words: str) -> None:
+    subprocess.run([sys.executable, "-m", "uv", *words], check=True, stdout=sys.stderr)
 
 
 def _go_binary() -> Path:
