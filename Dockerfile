@@ -6,6 +6,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY controller controller
 COPY models models
+COPY spark_kueue spark_kueue
 # pip also compiles the bytecode, which a read-only root could not keep.
 RUN python -m venv --without-pip /opt/spark-kueue \
  && python -m pip --python /opt/spark-kueue/bin/python install --no-cache-dir --constraint constraints.txt .

@@ -12,14 +12,14 @@ from pathlib import Path
 import structlog
 import uvloop
 
-from controller.process import logs
-from controller.process.configuration import ConfigurationError, as_properties, load_settings
-from controller.process.installed_crds import UnsuitableCrds
-from controller.process.leader import NotSynced
-from controller.process.replica import serve
-from controller.runtime.credentials import CredentialsError
-from controller.runtime.lease import LeaseLost
-from models.settings import Settings
+from spark_kueue.controller.config.configuration import ConfigurationError, as_properties, load_settings
+from spark_kueue.controller.process import logs
+from spark_kueue.controller.process.installed_crds import UnsuitableCrds
+from spark_kueue.controller.process.leader import NotSynced
+from spark_kueue.controller.process.replica import serve
+from spark_kueue.controller.runtime.lease import LeaseLost
+from spark_kueue.kube.credentials import CredentialsError
+from spark_kueue.models.settings import Settings
 
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _EXPLAINED = (ConfigurationError, CredentialsError, UnsuitableCrds, NotSynced, LeaseLost)

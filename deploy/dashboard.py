@@ -3,7 +3,7 @@
 from itertools import count
 from typing import NamedTuple
 
-from models.base import Object
+from spark_kueue.models.base import Object
 
 _SOURCE = {"type": "prometheus", "uid": "${datasource}"}
 _GRID_WIDTH = 24

@@ -11,8 +11,8 @@ import yaml
 from deploy.dashboard import dashboard
 from deploy.values_schema import values_schema
 from e2e.sandbox import tools
-from models.base import Object
-from models.crds import definitions
+from spark_kueue.controller.kinds import definitions
+from spark_kueue.models.base import Object
 
 DEPLOY = Path(__file__).parent
 CHART = DEPLOY / "chart"

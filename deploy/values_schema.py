@@ -1,6 +1,6 @@
 """The chart's JSON schema: the shape of values.yaml, so that a mistyped key is refused, plus limits."""
 
-from models.base import Object
+from spark_kueue.models.base import Object
 
 _POD = "operatorDeployment/operatorPod"
 _CONTAINER = f"{_POD}/operatorContainer"

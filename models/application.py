@@ -1,9 +1,12 @@
 """`SparkApplication.spec`. The docstrings of fields are what `kubectl explain` prints."""
 
-from typing import Literal
+from typing import Final, Literal
 
-from models.base import Model, Object
-from models.spec import SparkSpec
+from spark_kueue.models import keys
+from spark_kueue.models.base import Model, Object
+from spark_kueue.models.kinds import Kind
+from spark_kueue.models.resource_type import ResourceType, Roles
+from spark_kueue.models.spec import SparkSpec
 
 
 class PodRoleSpec(Model):
@@ -137,3 +140,14 @@ class ApplicationSpec(SparkSpec):
     """Services of the driver, each behind a Gateway API GRPCRoute."""
     application_tolerations: ApplicationTolerations = ApplicationTolerations()
     """Restarts, timeouts, retention and health thresholds."""
+
+
+APPLICATION: Final = Kind("spark.apache.org/v1", "SparkApplication", "sparkapplications")
+APPLICATION_TYPE: Final = ResourceType(
+    APPLICATION,
+    short_name="app",
+    description="One Spark job, run to its end.",
+    spec=ApplicationSpec,
+    name_label=keys.APP_NAME,
+    roles=Roles(lead="driver", scaled="executor"),
+)

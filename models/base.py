@@ -39,5 +39,8 @@ class Model(BaseModel):
     def wire(self) -> Object:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
-    def but(self, **changes: object) -> Self:
+    def replace(self, **changes: object) -> Self:
+        """Returns a copy with other values. A name that is no field is an error."""
+        if unknown := changes.keys() - vars(self).keys():
+            raise TypeError(f"{type(self).__name__} has no field {min(unknown)}")
         return self if changes.items() <= vars(self).items() else self.model_copy(update=changes)

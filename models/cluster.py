@@ -1,9 +1,22 @@
 """`SparkCluster.spec`. The docstrings of fields are what `kubectl explain` prints."""
 
+from typing import Final
+
 from pydantic import Field
 
-from models.base import Model, Object
-from models.spec import SparkSpec
+from spark_kueue.models import keys
+from spark_kueue.models.base import Model, Object
+from spark_kueue.models.kinds import (
+    AUTOSCALER,
+    CONFIG_MAP,
+    DISRUPTION_BUDGET,
+    NETWORK_POLICY,
+    SERVICE,
+    STATEFUL_SET,
+    Kind,
+)
+from spark_kueue.models.resource_type import ResourceType, Roles
+from spark_kueue.models.spec import SparkSpec
 
 
 class WorkerCounts(Model):
@@ -47,3 +60,16 @@ class ClusterSpec(SparkSpec):
     """The master."""
     worker_spec: WorkerSpec = Field(default_factory=WorkerSpec)
     """The workers."""
+
+
+CLUSTER: Final = Kind("spark.apache.org/v1", "SparkCluster", "sparkclusters")
+CLUSTER_TYPE: Final = ResourceType(
+    CLUSTER,
+    short_name="cluster",
+    description="A standalone Spark cluster.",
+    spec=ClusterSpec,
+    name_label=keys.CLUSTER_NAME,
+    roles=Roles(lead="master", scaled="worker", created_by=STATEFUL_SET),
+    runs_to_completion=False,
+    owns=(STATEFUL_SET, SERVICE, CONFIG_MAP, NETWORK_POLICY, AUTOSCALER, DISRUPTION_BUDGET),
+)

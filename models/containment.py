@@ -1,6 +1,6 @@
 """Whether a stored object has everything that a manifest asks for."""
 
-from models.quantity import quantity
+from spark_kueue.models.quantity import quantity
 
 
 def contains(live: object, wanted: object) -> bool:

@@ -1,10 +1,8 @@
 """The CustomResourceDefinitions, generated from the models so that the two cannot drift."""
 
-from models.application import ApplicationSpec
-from models.base import Model, Object
-from models.cluster import ClusterSpec
-from models.kinds import APPLICATION, CLUSTER, Kind
-from models.status import Status
+from spark_kueue.models.base import Model, Object
+from spark_kueue.models.resource_type import ResourceType
+from spark_kueue.models.status import Status
 
 # Apache's CRDs store these defaults and no others, and GitOps tools compare what is stored.
 _STORED_DEFAULTS = {"resourceRetainDurationMillis", "ttlAfterStopMillis", "restartCounterResetMillis"}
@@ -12,14 +10,9 @@ _STORED_DEFAULTS = {"resourceRetainDurationMillis", "ttlAfterStopMillis", "resta
 _ATOMIC = {"x-kubernetes-map-type": "atomic"}
 
 
-def definitions() -> list[Object]:
-    return [
-        _definition(APPLICATION, "sparkapp", ApplicationSpec, "Executors", "One Spark job, run to its end."),
-        _definition(CLUSTER, "sparkcluster", ClusterSpec, "Workers", "A standalone Spark cluster."),
-    ]
-
-
-def _definition(kind: Kind, short_name: str, spec: type[Model], pods: str, description: str) -> Object:
+def definition(resource_type: ResourceType) -> Object:
+    kind, roles = resource_type.kind, resource_type.roles
+    pods = [_column(f"{roles.scaled.title()}s", "integer", ".status.executors.ready")] if roles else []
     version = {
         "served": True,
         "subresources": {"status": {}},
@@ -27,7 +20,7 @@ def _definition(kind: Kind, short_name: str, spec: type[Model], pods: str, descr
             _column("Current State", "string", ".status.currentState.currentStateSummary"),
             _column("Phase", "string", ".status.phase"),
             _column("Queue", "string", ".status.queue"),
-            _column(pods, "integer", ".status.executors.ready"),
+            *pods,
             _column("Suspend", "boolean", ".spec.suspend"),
             _column("Reason", "string", ".status.reason"),
             _column("Age", "date", ".metadata.creationTimestamp"),
@@ -36,9 +29,9 @@ def _definition(kind: Kind, short_name: str, spec: type[Model], pods: str, descr
         "schema": {
             "openAPIV3Schema": {
                 "type": "object",
-                "description": description,
+                "description": resource_type.description,
                 "properties": {
-                    "spec": _schema(spec, "What to run."),
+                    "spec": _schema(resource_type.spec, "What to run."),
                     "status": _without_required(_schema(Status, "What the operator has seen.")) | _ATOMIC,
                 },
             }
@@ -55,7 +48,7 @@ def _definition(kind: Kind, short_name: str, spec: type[Model], pods: str, descr
                 "kind": kind.name,
                 "plural": kind.plural,
                 "singular": kind.name.lower(),
-                "shortNames": [short_name],
+                "shortNames": [f"spark{resource_type.short_name}"],
             },
             "versions": [
                 {"name": "v1", "storage": True} | version,

@@ -7,8 +7,8 @@ from itertools import chain
 from math import ceil
 from typing import TypeAlias
 
-from models.base import Object
-from models.quantity import quantity
+from spark_kueue.models.base import Object
+from spark_kueue.models.quantity import quantity
 
 Footprint: TypeAlias = tuple[tuple[str, str, str], ...]  # holder, resource, quantity
 

@@ -5,6 +5,8 @@ from typing import Final
 OPERATOR_NAME: Final = "spark.operator/name"
 APP_NAME: Final = "spark.operator/spark-app-name"
 CLUSTER_NAME: Final = "spark.operator/spark-cluster-name"
+# A resource may carry another's name label, which must not reach its own Workloads.
+NAME_LABELS: Final = (APP_NAME, CLUSTER_NAME)
 SENTINEL: Final = "spark.operator/sentinel"
 NAMESPACE_NAME: Final = "kubernetes.io/metadata.name"
 ROLE: Final = "spark-role"

@@ -1,8 +1,8 @@
-"""The Kubernetes kinds that the operator reads or writes."""
+"""The kinds of Kubernetes and its add-ons that the operator reads or writes. Ours are with their specs."""
 
 from typing import Final, NamedTuple
 
-from models.base import Object
+from spark_kueue.models.base import Object
 
 
 class Kind(NamedTuple):
@@ -17,9 +17,6 @@ class Kind(NamedTuple):
 
 
 _KUEUE = "kueue.x-k8s.io/v1beta2"
-
-APPLICATION: Final = Kind("spark.apache.org/v1", "SparkApplication", "sparkapplications")
-CLUSTER: Final = Kind("spark.apache.org/v1", "SparkCluster", "sparkclusters")
 
 POD: Final = Kind("v1", "Pod", "pods")
 SERVICE: Final = Kind("v1", "Service", "services")
@@ -52,8 +49,11 @@ WORKLOAD_PRIORITY_CLASS: Final = Kind(
     _KUEUE, "WorkloadPriorityClass", "workloadpriorityclasses", namespaced=False
 )
 
-_BY_NAME = {kind.name: kind for kind in list(globals().values()) if isinstance(kind, Kind)}
+BUILT_IN: Final = {
+    (kind.group, kind.name): kind for kind in list(globals().values()) if isinstance(kind, Kind)
+}
 
 
-def kind_of(manifest: Object) -> Kind:
-    return _BY_NAME[manifest["kind"]]
+def group_and_kind(manifest: Object) -> tuple[str, str]:
+    """Returns what identifies a manifest's kind. Two groups may have kinds of the same name."""
+    return manifest.get("apiVersion", "").rpartition("/")[0], manifest["kind"]

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from pydantic import AliasPath, BeforeValidator, Field
 
-from models import keys
-from models.base import Model, Object
-from models.footprint import Footprint, footprint
-from models.status import Condition
+from spark_kueue.models import keys
+from spark_kueue.models.base import Model, Object
+from spark_kueue.models.footprint import Footprint, footprint
+from spark_kueue.models.status import Condition
 
 TIME_LIMIT_EXCEEDED = "MaximumExecutionTimeExceeded"
 _FromPodSpec = Annotated[Footprint, BeforeValidator(footprint)]

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
-from models.base import Model
-from models.names import is_dns_label
-from models.selectors import Selector
+from spark_kueue.models.base import Model
+from spark_kueue.models.names import is_dns_label
+from spark_kueue.models.selectors import Selector
 
 PREFIX: Final = "spark.kubernetes.operator."
 REDACTED: Final = "*********(redacted)"

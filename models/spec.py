@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from models.base import Model
+from spark_kueue.models.base import Model
 
 
 class RuntimeVersions(Model):

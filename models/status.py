@@ -4,10 +4,10 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
-from models.base import Model, Object
+from spark_kueue.models.base import Model, Object
 
 
-class Summary(StrEnum):
+class StateName(StrEnum):
     SUBMITTED = "Submitted"
     SCHEDULED_TO_RESTART = "ScheduledToRestart"
     DRIVER_REQUESTED = "DriverRequested"
@@ -29,20 +29,24 @@ class Summary(StrEnum):
     TERMINATED_WITHOUT_RELEASE = "TerminatedWithoutReleaseResources"
 
 
-UNSTARTED = frozenset({Summary.SUBMITTED, Summary.SCHEDULED_TO_RESTART})
-RUNNING = frozenset({Summary.RUNNING_HEALTHY, Summary.RUNNING_PARTIAL, Summary.RUNNING_BELOW_THRESHOLD})
+UNSTARTED = frozenset({StateName.SUBMITTED, StateName.SCHEDULED_TO_RESTART})
+RUNNING = frozenset({StateName.RUNNING_HEALTHY, StateName.RUNNING_PARTIAL, StateName.RUNNING_BELOW_THRESHOLD})
 ACTIVE = RUNNING | {
-    Summary.DRIVER_REQUESTED,
-    Summary.DRIVER_STARTED,
-    Summary.DRIVER_READY,
-    Summary.INITIALIZED_BELOW_THRESHOLD,
+    StateName.DRIVER_REQUESTED,
+    StateName.DRIVER_STARTED,
+    StateName.DRIVER_READY,
+    StateName.INITIALIZED_BELOW_THRESHOLD,
 }
 INFRASTRUCTURE_FAILURES = frozenset(
-    {Summary.SCHEDULING_FAILURE, Summary.DRIVER_START_TIMED_OUT, Summary.EXECUTORS_START_TIMED_OUT}
+    {StateName.SCHEDULING_FAILURE, StateName.DRIVER_START_TIMED_OUT, StateName.EXECUTORS_START_TIMED_OUT}
 )
-FAILURES = INFRASTRUCTURE_FAILURES | {Summary.DRIVER_READY_TIMED_OUT, Summary.DRIVER_EVICTED, Summary.FAILED}
-STOPPING = FAILURES | {Summary.SUCCEEDED}
-FINAL = frozenset({Summary.RESOURCE_RELEASED, Summary.TERMINATED_WITHOUT_RELEASE})
+FAILURES = INFRASTRUCTURE_FAILURES | {
+    StateName.DRIVER_READY_TIMED_OUT,
+    StateName.DRIVER_EVICTED,
+    StateName.FAILED,
+}
+STOPPING = FAILURES | {StateName.SUCCEEDED}
+FINAL = frozenset({StateName.RESOURCE_RELEASED, StateName.TERMINATED_WITHOUT_RELEASE})
 
 
 INVALID_SPEC = "InvalidSpec"  # The reason of a failure that no restart can mend.
@@ -73,7 +77,7 @@ class Phase(StrEnum):
 
 
 class State(Model):
-    current_state_summary: Summary
+    current_state_summary: StateName
     """The state's name."""
     last_transition_time: datetime
     """When the state was entered."""
@@ -125,7 +129,7 @@ class Condition(Model):
     ) -> "Condition":
         """Timers run from the transition time, so it moves only when the status does."""
         if old and old.status == str(holds):
-            return old.but(reason=reason, message=message, observed_generation=None)
+            return old.replace(reason=reason, message=message, observed_generation=None)
         since = now.replace(microsecond=0)
         return Condition(
             type=name, status=str(holds), last_transition_time=since, reason=reason, message=message

@@ -9,7 +9,7 @@ from e2e.sandbox.control_plane import ControlPlane, Options
 from e2e.sandbox.operator_process import Operator
 from e2e.sandbox.sharing import SharedSandboxes
 from e2e.sandbox.tenant import Tenant
-from models.crds import definitions
+from spark_kueue.controller.kinds import definitions
 
 
 def full_plane(home, **options):

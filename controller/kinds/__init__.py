@@ -1,1 +1,56 @@
-"""The state machines: pure functions from a snapshot and the time to a plan."""
+"""The table of the kinds that the operator serves, and the entries to their decisions.
+
+Each kind is a folder here. Other code finds the kinds in this table and names none of them.
+"""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Final
+
+from spark_kueue.controller.decision.plan import Plan
+from spark_kueue.controller.decision.snapshot import Snapshot
+from spark_kueue.controller.kinds import application, cluster
+from spark_kueue.controller.lifecycle.decide import decide_with
+from spark_kueue.controller.lifecycle.preview import without_cluster
+from spark_kueue.models.base import Object
+from spark_kueue.models.crds import definition
+from spark_kueue.models.kinds import group_and_kind
+from spark_kueue.models.resource_type import ResourceType
+from spark_kueue.models.settings import Settings
+
+KINDS: Final = {
+    (each.type.kind.group, each.type.kind.name): each for each in (application.CONTROLLER, cluster.CONTROLLER)
+}
+TYPES: Final = tuple(each.type for each in KINDS.values())
+
+
+def type_of(manifest: Object) -> ResourceType:
+    return KINDS[group_and_kind(manifest)].type
+
+
+def served_types(settings: Settings) -> list[ResourceType]:
+    return [each for each in TYPES if each.is_served(settings)]
+
+
+def definitions(settings: Settings | None = None) -> list[Object]:
+    """Returns the CustomResourceDefinitions of the kinds that these settings, or the default ones, serve."""
+    return list(map(definition, served_types(settings or Settings())))
+
+
+def decide(snapshot: Snapshot, now: datetime) -> Plan:
+    return decide_with(KINDS[snapshot.key.kind.group, snapshot.key.kind.name], snapshot, now)
+
+
+def preview(manifest: Object, settings: Settings, template_files: Mapping[str, Object]) -> list[Object]:
+    """Returns the objects that the operator would create, or raises the `SpecError` that it would report.
+
+    What only a cluster knows is left out: owners' UIDs, priorities, and what an admission adds to pods.
+    """
+    controller = KINDS[group_and_kind(manifest)]
+    return controller.preview(*without_cluster(controller.type, manifest, settings), template_files)
+
+
+def template_locations(manifest: Object) -> Mapping[str, str]:
+    """Returns the location of each pod template file that `preview` needs, by the property that names it."""
+    controller = KINDS[group_and_kind(manifest)]
+    return controller.template_locations(*without_cluster(controller.type, manifest, Settings()))

@@ -2,21 +2,26 @@
 
 from dataclasses import dataclass
 
-from controller.kueue import writes
-from controller.kueue.manifests import base_workload, edited_timeouts, followed_fields, size_annotations
-from controller.kueue.options import split_gates
-from controller.kueue.priority import priority_changes, resolve_priority
-from controller.kueue.queued import Queued, workload_ref
-from controller.kueue.real_size import noted_lead, real_pod_sets
-from controller.kueue.release import release, remove_all
-from controller.kueue.request import Request
-from controller.kueue.standing import has_refused_claims, why_waiting
-from controller.kueue.topology import check_slices_placed
-from controller.plan import Create, Lookup, Patch, Step, unchanged
-from controller.snapshot import Notice
-from models import keys
-from models.base import Object
-from models.kueue import Workload
+from spark_kueue.controller.decision.notice import Notice
+from spark_kueue.controller.decision.plan import Create, Lookup, Patch, Step, unchanged
+from spark_kueue.controller.kueue import writes
+from spark_kueue.controller.kueue.manifests import (
+    base_workload,
+    edited_timeouts,
+    followed_fields,
+    size_annotations,
+)
+from spark_kueue.controller.kueue.options import split_gates
+from spark_kueue.controller.kueue.priority import priority_changes, resolve_priority
+from spark_kueue.controller.kueue.queued import Queued, workload_ref
+from spark_kueue.controller.kueue.real_size import noted_lead, real_pod_sets
+from spark_kueue.controller.kueue.release import release, remove_all
+from spark_kueue.controller.kueue.request import Request
+from spark_kueue.controller.kueue.standing import has_refused_claims, why_waiting
+from spark_kueue.controller.kueue.topology import check_slices_placed
+from spark_kueue.models import keys
+from spark_kueue.models.base import Object
+from spark_kueue.models.kueue import Workload
 
 _PODS_RESIZED = Notice(
     "PodsResized",

@@ -9,21 +9,30 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
-from controller.kueue import topology, writes
-from controller.kueue.manifests import extra_priority, extra_workload
-from controller.kueue.placements import FlavorMissing, pod_placement, without_topology_default
-from controller.kueue.queued import Queued, workload_ref
-from controller.kueue.routing import cluster_queue_behind
-from controller.kueue.slots import Slot, without_resources
-from controller.kueue.standing import why_extras_wait
-from controller.kueue.surplus import charge_surplus
-from controller.placement import Placement, place
-from controller.plan import Create, Delete, Lookup, NodeLabels, Patch, Step, Together, earliest
-from controller.pods import Pod
-from controller.snapshot import Notice
-from models import keys
-from models.base import Object, SpecError
-from models.kueue import Workload
+from spark_kueue.controller.decision.notice import Notice
+from spark_kueue.controller.decision.placement import Placement, place
+from spark_kueue.controller.decision.plan import (
+    Create,
+    Delete,
+    Lookup,
+    NodeLabels,
+    Patch,
+    Step,
+    Together,
+    earliest,
+)
+from spark_kueue.controller.decision.pods import Pod
+from spark_kueue.controller.kueue import topology, writes
+from spark_kueue.controller.kueue.manifests import extra_priority, extra_workload
+from spark_kueue.controller.kueue.placements import FlavorMissing, pod_placement, without_topology_default
+from spark_kueue.controller.kueue.queued import Queued, workload_ref
+from spark_kueue.controller.kueue.routing import cluster_queue_behind
+from spark_kueue.controller.kueue.slots import Slot, without_resources
+from spark_kueue.controller.kueue.standing import why_extras_wait
+from spark_kueue.controller.kueue.surplus import charge_surplus
+from spark_kueue.models import keys
+from spark_kueue.models.base import Object, SpecError
+from spark_kueue.models.kueue import Workload
 
 # A pass is cut short here, so that a job with thousands of pods still answers an eviction at once.
 _BRANCHES_PER_PASS = 100

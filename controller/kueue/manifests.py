@@ -2,18 +2,18 @@
 
 from hashlib import sha256
 
-from controller.kueue.queued import Queued
-from controller.kueue.real_size import Sized
-from controller.kueue.request import Request, scheduling_template
-from controller.snapshot import owner_reference
-from models import keys
-from models.base import Object
-from models.kinds import WORKLOAD
-from models.kueue import Workload
+from spark_kueue.controller.decision.metadata import owner_reference
+from spark_kueue.controller.kueue.queued import Queued
+from spark_kueue.controller.kueue.real_size import Sized
+from spark_kueue.controller.kueue.request import Request, scheduling_template
+from spark_kueue.models import keys
+from spark_kueue.models.base import Object
+from spark_kueue.models.kinds import WORKLOAD
+from spark_kueue.models.kueue import Workload
 
 _PROVISIONING_PREFIX = "provreq.kueue.x-k8s.io/"
 # With the origin label, MultiKueue would take an extra for the job's own Workload.
-_NOT_COPIED = {keys.APP_NAME, keys.CLUSTER_NAME, keys.MULTIKUEUE_ORIGIN, keys.PREBUILT_WORKLOAD}
+_NOT_COPIED = {*keys.NAME_LABELS, keys.MULTIKUEUE_ORIGIN, keys.PREBUILT_WORKLOAD}
 
 
 def base_workload(

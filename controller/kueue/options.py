@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from controller.snapshot import Resource
-from models import keys
-from models.base import SpecError
+from spark_kueue.controller.decision.snapshot import Resource
+from spark_kueue.models import keys
+from spark_kueue.models.base import SpecError
 
 _LABELS = (keys.PRIORITY_CLASS, keys.MAX_EXEC_TIME)
 _OUR_ANNOTATIONS = (keys.MIN_EXECUTORS, keys.RESERVE_MAX_EXECUTORS)

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from controller.kueue import topology
-from controller.kueue.queued import Queued
-from controller.placement import Placement, merged
-from controller.snapshot import Notice
-from models import keys
-from models.base import Object
-from models.kueue import Assignment, Workload
-from models.names import is_dns_label, is_label_value
+from spark_kueue.controller.decision.notice import Notice
+from spark_kueue.controller.decision.placement import Placement, merged
+from spark_kueue.controller.kueue import topology
+from spark_kueue.controller.kueue.queued import Queued
+from spark_kueue.models import keys
+from spark_kueue.models.base import Object
+from spark_kueue.models.kueue import Assignment, Workload
+from spark_kueue.models.names import is_dns_label, is_label_value
 
 
 class FlavorMissing(Exception):
@@ -75,8 +75,7 @@ def _gated(job: Queued, workload: Workload) -> Placement:
     # With the Workload's name, Kueue would give a place in the topology to a pod that we still gate.
     annotations = {key: value for key, value in placement.annotations.items() if key != keys.WORKLOAD}
     # Spark asks for what was granted: less after a partial admission, and the same after a late edit.
-    count = workload.granted(role) if role == "executor" else None
-    return replace(placement, annotations=annotations, gates=gates, count=count)
+    return replace(placement, annotations=annotations, gates=gates, count=workload.granted(role))
 
 
 def _queue_labels(job: Queued, workload: Workload, role: str) -> dict[str, str]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from controller.kueue.queued import Queued, workload_ref
-from controller.plan import Patch, Step
-from controller.snapshot import Notice, Shelf
-from models import keys
-from models.base import Object
-from models.kinds import PRIORITY_CLASS, WORKLOAD_PRIORITY_CLASS, Kind
-from models.kueue import PriorityClass, Workload
+from spark_kueue.controller.decision.notice import Notice
+from spark_kueue.controller.decision.plan import Patch, Step
+from spark_kueue.controller.decision.snapshot import Lister
+from spark_kueue.controller.kueue.queued import Queued, workload_ref
+from spark_kueue.models import keys
+from spark_kueue.models.base import Object
+from spark_kueue.models.kinds import PRIORITY_CLASS, WORKLOAD_PRIORITY_CLASS, Kind
+from spark_kueue.models.kueue import PriorityClass, Workload
 
 _DEFAULT_CLASS = "default"
 
@@ -53,7 +54,7 @@ def _workload_class(job: Queued) -> str | None:
     return job.resource.labels.get(keys.PRIORITY_CLASS) or (_DEFAULT_CLASS if has_default else None)
 
 
-def _named(kind: Kind, classes: Shelf[PriorityClass], name: str) -> Object | Notice:
+def _named(kind: Kind, classes: Lister[PriorityClass], name: str) -> Object | Notice:
     if found := classes.get("", name):
         return _fields(kind, found)
     if classes.problem(""):  # An operator without cluster-wide rights queues at the default priority.

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from controller.plan import Ref, Step
-from controller.snapshot import Resource, Snapshot
-from models import keys
-from models.kinds import WORKLOAD
-from models.kueue import Workload
+from spark_kueue.controller.decision.plan import Ref, Step
+from spark_kueue.controller.decision.snapshot import Resource, Snapshot
+from spark_kueue.models import keys
+from spark_kueue.models.base import Object
+from spark_kueue.models.kinds import WORKLOAD
+from spark_kueue.models.kueue import Workload
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +17,7 @@ class Queued:
     snapshot: Snapshot
     resource: Resource
     now: datetime
+    raw_spec: Object  # The effective spec before it is parsed.
     name_label: Mapping[str, str]
     workload_name: str
     workload: Workload | None  # The base: driver or master, and the fewest executors or workers.
@@ -43,6 +45,12 @@ class Queued:
 
 def prebuilt_name(resource: Resource) -> str | None:
     return resource.annotations.get(keys.PREBUILT_WORKLOAD) or resource.labels.get(keys.PREBUILT_WORKLOAD)
+
+
+def pod_creators(snapshot: Snapshot) -> set[str | None]:
+    """Returns the UIDs of the resources of this name that still have an object that creates pods."""
+    creator = snapshot.type.roles and snapshot.type.roles.created_by
+    return {each.owner_uid for each in snapshot.owned if each.ref.kind == creator}
 
 
 def workload_ref(workload: Workload) -> Ref:

@@ -12,17 +12,17 @@ from dataclasses import dataclass
 
 import orjson
 
-from controller.kueue.queued import Queued, workload_ref
-from controller.kueue.request import Request, scheduling_template
-from controller.kueue.slots import Slot, uncovered, without_resources
-from controller.kueue.topology import has_grouped_slices
-from controller.plan import Patch, Step, TrialPod
-from controller.pods import Pod
-from models import keys
-from models.base import Object, SpecError
-from models.footprint import charged, footprint
-from models.kinds import POD
-from models.kueue import Workload
+from spark_kueue.controller.decision.plan import Patch, Step, TrialPod
+from spark_kueue.controller.decision.pods import Pod
+from spark_kueue.controller.kueue.queued import Queued, workload_ref
+from spark_kueue.controller.kueue.request import Request, scheduling_template
+from spark_kueue.controller.kueue.slots import Slot, uncovered, without_resources
+from spark_kueue.controller.kueue.topology import has_grouped_slices
+from spark_kueue.models import keys
+from spark_kueue.models.base import Object, SpecError
+from spark_kueue.models.footprint import charged, footprint
+from spark_kueue.models.kinds import POD
+from spark_kueue.models.kueue import Workload
 
 _SIZE_FIELDS = ("initContainers", "containers", "resources", "runtimeClassName", "resourceClaims")
 

@@ -1,15 +1,15 @@
 """Giving quota back. Callers come here only once no pod of the job can occupy a node."""
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 
-from controller.kueue import writes
-from controller.kueue.queued import Queued
-from controller.plan import ConfirmNoOthers, Delete, Plan, Step, Together, unchanged
-from controller.pods import Pod
-from controller.snapshot import Snapshot
-from models.kinds import CLUSTER, POD, STATEFUL_SET
-from models.kueue import Workload
+from spark_kueue.controller.decision.plan import Delete, Plan, Step, Together, unchanged
+from spark_kueue.controller.decision.pods import Pod
+from spark_kueue.controller.decision.snapshot import Snapshot
+from spark_kueue.controller.kueue import writes
+from spark_kueue.controller.kueue.queued import Queued, pod_creators
+from spark_kueue.models.kinds import POD
+from spark_kueue.models.kueue import Workload
+from spark_kueue.models.resource_type import Roles
 
 # How long past its grace period a pod on a lost node holds quota, where no spec says otherwise.
 LOST_POD_PATIENCE = timedelta(minutes=5)
@@ -67,13 +67,13 @@ def remove_all(workloads: tuple[Workload, ...]) -> tuple[Step, ...]:
     return (Together(branches),) if branches else ()
 
 
-def release_orphans(snapshot: Snapshot, confirm_no_pods: ConfirmNoOthers, now: datetime) -> Plan:
+def release_orphans(snapshot: Snapshot, no_hidden_pods: tuple[Step, ...], now: datetime) -> Plan:
     """Lets go of the Workloads of a deleted resource, each once its pods are gone.
 
     Only the garbage collector's deletion marks an orphan. A resource that is missing from our cache may
     be another operator's.
     """
-    key, resource = snapshot.key, snapshot.resource
+    key, resource, roles = snapshot.key, snapshot.resource, snapshot.type.roles
     orphans = [
         each
         for each in snapshot.workloads
@@ -82,7 +82,7 @@ def release_orphans(snapshot: Snapshot, confirm_no_pods: ConfirmNoOthers, now: d
         and (owner.kind, owner.name) == (key.kind.name, key.name)
         and (resource is None or owner.uid != resource.ref.uid)
     ]
-    if not orphans:
+    if not (orphans and roles):
         return Plan()
     in_use: set[str | None] = set()
     running: set[str] = set()
@@ -90,18 +90,17 @@ def release_orphans(snapshot: Snapshot, confirm_no_pods: ConfirmNoOthers, now: d
     forced: list[Step] = []
     names = {each.metadata.name for each in orphans}
     owners = {each.owner.uid for each in orphans if each.owner}
-    for pod in (pod for pod in snapshot.pods if _is_sparks(pod, owners)):
+    for pod in (pod for pod in snapshot.pods if _is_sparks(pod, roles, owners)):
         give_up_at = pod.deletion_deadline and pod.deletion_deadline + LOST_POD_PATIENCE
         if pod.live and not pod.gated_manifest and not (give_up_at and give_up_at <= now):
             in_use.add(pod.workload)
             running.add(pod.ref.uid)
             give_up_times += [give_up_at] if give_up_at else []
-        elif pod.live and pod.deletion_grace and key.kind != CLUSTER and pod.workload in names:
+        elif pod.live and pod.deletion_grace and not roles.created_by and pod.workload in names:
             forced.append(Delete(pod.ref, force=True))  # Or it would hold its name for ever.
     # Pods that Apache's operator made do not name their Workload.
     unnamed_pods = resource is None and None in in_use
-    stateful_sets = [part for part in snapshot.parts if part.ref.kind == STATEFUL_SET]
-    still_making_pods = {part.owner_uid for part in stateful_sets}
+    still_making_pods = pod_creators(snapshot)
 
     def is_needed(workload: Workload) -> bool:
         may_have_pods = unnamed_pods or (workload.owner and workload.owner.uid in still_making_pods)
@@ -112,20 +111,15 @@ def release_orphans(snapshot: Snapshot, confirm_no_pods: ConfirmNoOthers, now: d
     free = [each for each in orphans if not (each.reserved and is_needed(each))]
     branches = tuple(steps for each in free if (steps := writes.drop_finalizer(each)))
     bases = [each for each in free if each.reserved and not each.extra_for]
-    guard: tuple[Step, ...] = ()
-    if bases and key.kind == CLUSTER:
-        known = frozenset(part.ref.uid for part in stateful_sets)
-        guard = (replace(confirm_no_pods, kind=STATEFUL_SET, known_uids=known), confirm_no_pods)
-    elif not all(map(writes.has_been_ready, bases)):
-        guard = (confirm_no_pods,)  # A driver that was once ready has been cached, so its absence is real.
+    # A lead pod of our own that was once ready has been cached, so its absence is real.
+    may_hide_pods = bases and (roles.created_by or not all(map(writes.has_been_ready, bases)))
+    guard = no_hidden_pods if may_hide_pods else ()
     steps = (*forced, *guard, Together(branches)) if branches else tuple(forced)
     return Plan(steps, wake_at=min(give_up_times, default=None))
 
 
-def _is_sparks(pod: Pod, resource_uids: set[str]) -> bool:
-    """Anyone can put the name label on a pod, and such a pod must not hold quota."""
-    if pod.role == "driver":
+def _is_sparks(pod: Pod, roles: Roles, resource_uids: set[str]) -> bool:
+    """Checks a pod's owner. Anyone can put the name label on a pod, and such a pod must not hold quota."""
+    if pod.role == roles.lead and not roles.created_by:
         return pod.owner_uid in resource_uids
-    if pod.role == "executor":
-        return pod.owner_kind == POD.name
-    return pod.role in ("master", "worker") and pod.owner_kind == STATEFUL_SET.name
+    return pod.role in (roles.lead, roles.scaled) and pod.owner_kind == (roles.created_by or POD).name

@@ -5,14 +5,14 @@ from hashlib import sha256
 
 import orjson
 
-from controller.kueue.options import Options, annotation_field, read_options
-from controller.kueue.topology import check_group, passed_on, topology_request
-from controller.pods import SCHEDULING_FIELDS
-from controller.snapshot import Resource
-from models import keys
-from models.base import Object, SpecError
-from models.footprint import fits, footprint, requests
-from models.kueue import Workload
+from spark_kueue.controller.decision.pods import SCHEDULING_FIELDS
+from spark_kueue.controller.decision.snapshot import Resource
+from spark_kueue.controller.kueue.options import Options, annotation_field, read_options
+from spark_kueue.controller.kueue.topology import check_group, passed_on, topology_request
+from spark_kueue.models import keys
+from spark_kueue.models.base import Object, SpecError
+from spark_kueue.models.footprint import fits, footprint, requests
+from spark_kueue.models.kueue import Workload
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +26,7 @@ class Scale:
     minimum: int  # What it cannot work with less than. 0 if it does not say.
     maximum: int | None
     needed_to_start: int = 0
+    takes_partial_admission: bool = True  # Otherwise it starts at its minimum and grows through extras.
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,10 +79,10 @@ def _size(scale: Scale, options: Options) -> tuple[int, int | None, int | None]:
             raise SpecError(field, "is for a fixed size; a job whose size varies starts at its own minimum")
         if partial > scale.count:
             raise SpecError(field, f"is above the {scale.count} {scale.role}s that are asked for")
-        if scale.role == "executor":
+        if scale.takes_partial_admission:
             least = min(max(partial, minimum, scale.needed_to_start), scale.count)
             return scale.count, least if least < scale.count else None, None
-        minimum = partial  # A partial grant never grows, and a cluster lives long: it grows through extras.
+        minimum = partial
     elif not (scale.varies or options.elastic):
         return scale.count, None, None
     most = scale.maximum if scale.varies else scale.count

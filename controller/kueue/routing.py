@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
-from controller.kueue.queued import Queued
-from controller.plan import Patch
-from controller.snapshot import Catalog, Notice
-from models import keys
-from models.base import SpecError
-from models.kueue import ClusterQueue
-from models.names import is_subdomain
-from models.selectors import Selector
+from spark_kueue.controller.decision.notice import Notice
+from spark_kueue.controller.decision.plan import Patch
+from spark_kueue.controller.decision.snapshot import Catalog
+from spark_kueue.controller.kueue.queued import Queued
+from spark_kueue.models import keys
+from spark_kueue.models.base import SpecError
+from spark_kueue.models.kueue import ClusterQueue
+from spark_kueue.models.names import is_subdomain
+from spark_kueue.models.selectors import Selector
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +48,7 @@ def route(job: Queued) -> str | Unqueued | Patch | Notice:
         return Patch(resource.ref, {"metadata": {"labels": {keys.QUEUE_NAME: "default"}}})
     if queue and not is_subdomain(queue):
         raise SpecError(f"metadata.labels[{keys.QUEUE_NAME}]", "must be a LocalQueue's name, in lower case")
-    if not resource.raw["spec"].get("managedBy") and _dispatches(catalog, namespace, queue):
+    if not job.raw_spec.get("managedBy") and _dispatches(catalog, namespace, queue):
         return Patch(resource.ref, {"spec": {"managedBy": keys.MULTIKUEUE}})
     return queue
 

@@ -7,12 +7,12 @@ template that was admitted. A slot is the quota for one pod of a pod set.
 from collections import Counter
 from collections.abc import Collection
 
-from controller.kueue.queued import Queued
-from controller.kueue.routing import cluster_queue_behind
-from controller.pods import Pod
-from models.base import Object
-from models.footprint import Footprint, charged, is_resource, thousandths
-from models.kueue import Workload
+from spark_kueue.controller.decision.pods import Pod
+from spark_kueue.controller.kueue.queued import Queued
+from spark_kueue.controller.kueue.routing import cluster_queue_behind
+from spark_kueue.models.base import Object
+from spark_kueue.models.footprint import Footprint, charged, is_resource, thousandths
+from spark_kueue.models.kueue import Workload
 
 
 class Slot:

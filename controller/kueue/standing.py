@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from controller.kueue.queued import Queued
-from controller.snapshot import Notice
-from models import keys
-from models.kueue import TIME_LIMIT_EXCEEDED, Workload
-from models.status import Phase
+from spark_kueue.controller.decision.notice import Notice
+from spark_kueue.controller.kueue.queued import Queued
+from spark_kueue.models import keys
+from spark_kueue.models.kueue import TIME_LIMIT_EXCEEDED, Workload
+from spark_kueue.models.status import Phase
 
 
 def interruption(job: Queued) -> Notice | None:

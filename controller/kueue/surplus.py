@@ -8,16 +8,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 
-from controller.kueue import writes
-from controller.kueue.manifests import extra_workload
-from controller.kueue.placements import FlavorMissing, pod_placement
-from controller.kueue.queued import Queued
-from controller.kueue.slots import Slot
-from controller.plan import Create, Delete, Step
-from controller.pods import Pod
-from models.base import Object, SpecError
-from models.footprint import is_resource
-from models.kueue import Workload
+from spark_kueue.controller.decision.plan import Create, Delete, Step
+from spark_kueue.controller.decision.pods import Pod
+from spark_kueue.controller.kueue import writes
+from spark_kueue.controller.kueue.manifests import extra_workload
+from spark_kueue.controller.kueue.placements import FlavorMissing, pod_placement
+from spark_kueue.controller.kueue.queued import Queued
+from spark_kueue.controller.kueue.slots import Slot
+from spark_kueue.models.base import Object, SpecError
+from spark_kueue.models.footprint import is_resource
+from spark_kueue.models.kueue import Workload
 
 
 def charge_surplus(job: Queued, base: Workload, pods: Sequence[Pod]) -> Iterator[tuple[Step, ...]]:

@@ -7,11 +7,11 @@ from typing import Annotated
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from controller.kueue.options import flag, positive
-from models import keys
-from models.base import Model, Object, SpecError
-from models.kueue import Workload
-from models.names import is_label_key
+from spark_kueue.controller.kueue.options import flag, positive
+from spark_kueue.models import keys
+from spark_kueue.models.base import Model, Object, SpecError
+from spark_kueue.models.kueue import Workload
+from spark_kueue.models.names import is_label_key
 
 HOSTNAME = "kubernetes.io/hostname"
 _PREFIX = keys.KUEUE + "podset-"

@@ -6,13 +6,13 @@ which Kueue's own field manager holds.
 
 from datetime import datetime
 
-from controller.kueue.queued import workload_ref
-from controller.plan import Delete, Patch, Ref, Step
-from controller.snapshot import owner_reference
-from models import keys
-from models.base import Object
-from models.kueue import TIME_LIMIT_EXCEEDED, Workload
-from models.status import Condition
+from spark_kueue.controller.decision.metadata import owner_reference
+from spark_kueue.controller.decision.plan import Delete, Patch, Ref, Step
+from spark_kueue.controller.kueue.queued import workload_ref
+from spark_kueue.models import keys
+from spark_kueue.models.base import Object
+from spark_kueue.models.kueue import TIME_LIMIT_EXCEEDED, Workload
+from spark_kueue.models.status import Condition
 
 ON_HOLD = "OnHold"
 _REQUEUED_AT_ONCE = {"Preempted", "NodeFailures"}

@@ -12,13 +12,13 @@ from typing import Final
 
 import structlog
 
-from controller.caches import Feed
-from controller.process.live_settings import watched_namespaces
-from controller.runtime.api import MERGE_PATCH, Api, ApiError, pages, path
-from controller.runtime.store import ALL
-from models import keys
-from models.kinds import WORKLOAD, Kind
-from models.settings import Settings
+from spark_kueue.controller.config.live_settings import watched_namespaces
+from spark_kueue.controller.loop.caches import WatchSpec
+from spark_kueue.controller.runtime.store import ALL
+from spark_kueue.kube.api import MERGE_PATCH, Api, ApiError, pages, path
+from spark_kueue.models import keys
+from spark_kueue.models.kinds import WORKLOAD, Kind
+from spark_kueue.models.settings import Settings
 
 FINALIZER: Final = "spark.operator/workloads-remain"
 _ROLE_BINDING: Final = Kind("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings")
@@ -29,9 +29,9 @@ log = structlog.get_logger()
 
 
 class CleanupBindings:
-    def __init__(self, api: Api, feeds: Sequence[Feed], settings: Callable[[], Settings]) -> None:
+    def __init__(self, api: Api, watch_specs: Sequence[WatchSpec], settings: Callable[[], Settings]) -> None:
         self._api = api
-        self._feeds = [feed for feed in feeds if feed.store.kind == WORKLOAD]
+        self._watch_specs = [watch for watch in watch_specs if watch.store.kind == WORKLOAD]
         self._settings = settings
         self._checked: dict[str, tuple[bool, float]] = {}  # Whether the namespace was busy, and when.
 
@@ -41,8 +41,8 @@ class CleanupBindings:
             if namespaces := watched_namespaces(self._settings()) - {ALL}:
                 busy = {
                     workload.metadata.namespace
-                    for feed in self._feeds
-                    for workload in feed.store.values()
+                    for watch in self._watch_specs
+                    for workload in watch.store.values()
                     if keys.RESOURCE_IN_USE in workload.metadata.finalizers
                 }
                 await asyncio.gather(*(self._check(each, each in busy) for each in namespaces))
@@ -58,7 +58,7 @@ class CleanupBindings:
             if not await self._set_finalizer(namespace, busy):
                 return
         except ApiError as error:
-            if error.passing or error.code == 409:
+            if error.transient or error.code == 409:
                 return
             if error.code not in (403, 404):  # Those two mean that this installation has no such binding.
                 log.warning("Cannot update the cleanup RoleBinding", namespace=namespace, why=error.message)
@@ -81,8 +81,8 @@ class CleanupBindings:
     async def _workloads_remain(self, namespace: str) -> bool:
         """Asks the API server, because the cache may be behind and lost rights do not come back."""
         try:
-            for feed in self._feeds:
-                async for page in pages(self._api, path(WORKLOAD, namespace), feed.selector):
+            for watch in self._watch_specs:
+                async for page in pages(self._api, path(WORKLOAD, namespace), watch.selector):
                     for workload in page["items"] or ():
                         if keys.RESOURCE_IN_USE in workload["metadata"].get("finalizers", ()):
                             return True

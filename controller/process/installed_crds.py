@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from controller.runtime.api import Api, ApiError, path
-from models.base import Object
-from models.crds import definitions
-from models.kinds import CRD
+from spark_kueue.controller.kinds import definitions
+from spark_kueue.kube.api import Api, ApiError, path
+from spark_kueue.models.base import Object
+from spark_kueue.models.kinds import CRD
+from spark_kueue.models.settings import Settings
 
 _SHOWN = 4
 
@@ -18,8 +19,8 @@ class UnsuitableCrds(Exception):
         self.problem = problem
 
 
-async def check_crds(api: Api) -> None:
-    for wanted in definitions():
+async def check_crds(api: Api, settings: Settings | None = None) -> None:
+    for wanted in definitions(settings):
         name = wanted["metadata"]["name"]
         installed = await _installed_schema(api, wanted)
         if installed is None:

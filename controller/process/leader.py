@@ -9,23 +9,24 @@ from typing import Final
 
 import structlog
 
-from controller.process.cleanup_bindings import CleanupBindings
-from controller.process.live_settings import watched_namespaces
-from controller.process.metrics import ResourceMetrics
-from controller.process.sentinels import Sentinels
-from controller.process.tasks import Spawn
-from controller.process.template_files import read_template
-from controller.process.watches import Watches
-from controller.process.workers import Workers
-from controller.reconcile import Reconciler
-from controller.runtime import metrics
-from controller.runtime.api import Api
-from controller.runtime.events import Recorder
-from controller.runtime.queue import WorkQueue
-from controller.snapshot import Key
-from models.base import Object
-from models.kinds import Kind
-from models.settings import Settings
+from spark_kueue.controller.config.live_settings import watched_namespaces
+from spark_kueue.controller.config.template_files import read_template
+from spark_kueue.controller.decision.snapshot import Key
+from spark_kueue.controller.kinds import decide, served_types
+from spark_kueue.controller.loop.reconcile import Reconciler
+from spark_kueue.controller.process.cleanup_bindings import CleanupBindings
+from spark_kueue.controller.process.metrics import ResourceMetrics
+from spark_kueue.controller.process.sentinels import Sentinels
+from spark_kueue.controller.process.tasks import Spawn
+from spark_kueue.controller.process.watches import Watches
+from spark_kueue.controller.process.workers import Workers
+from spark_kueue.controller.runtime import metrics
+from spark_kueue.controller.runtime.events import Recorder
+from spark_kueue.controller.runtime.queue import WorkQueue
+from spark_kueue.kube.api import Api
+from spark_kueue.models.base import Object
+from spark_kueue.models.kinds import Kind
+from spark_kueue.models.settings import Settings
 
 _MOST_WORKERS: Final = 500
 _CALM_BACKLOG: Final = 2  # Events wait while more keys than this do.
@@ -62,10 +63,18 @@ class Leader:
         self._sentinels = Sentinels(api)
         self._resource_metrics = ResourceMetrics()
         self._reconciler = Reconciler(
-            api, self._queue, self._recorder, settings, read_template, _now, self._observe
+            api,
+            self._queue,
+            self._recorder,
+            settings,
+            read_template,
+            _now,
+            self._observe,
+            served_types(settings()),
+            decide,
         )
-        self.watches = Watches(api, self._reconciler.feeds, spawn, self._news.set, settings())
-        self._cleanup_bindings = CleanupBindings(api, self._reconciler.feeds, settings)
+        self.watches = Watches(api, self._reconciler.watch_specs, spawn, self._news.set, settings())
+        self._cleanup_bindings = CleanupBindings(api, self._reconciler.watch_specs, settings)
         self._workers = Workers(self._queue, self._reconcile, self.watches.settled)
 
     async def run(self) -> None:
@@ -93,13 +102,13 @@ class Leader:
     def troubles(self) -> list[str]:
         return self._sentinels.troubles()
 
-    def take_stock(self) -> None:
+    def refresh_gauges(self) -> None:
         stores = self._reconciler.resources.items()
         resources = (
             (kind, each.raw) for kind, store in stores for each in store.values() if not each.sentinel
         )
-        self._resource_metrics.take_stock(resources, _now())
-        self.watches.take_stock()
+        self._resource_metrics.refresh_gauges(resources, _now())
+        self.watches.refresh_gauges()
         metrics.QUEUE_DEPTH.set(self._queue.depth)
         metrics.QUEUE_TIMERS.set(self._queue.timers)
         metrics.EVENTS_PENDING.set(self._recorder.pending)
@@ -136,7 +145,7 @@ class Leader:
                 self._reconciler.wake_all()
             if now() - counted_at > _STOCKTAKING_SECONDS:
                 counted_at = now()
-                self.take_stock()
+                self.refresh_gauges()
             await asyncio.sleep(1)
 
     async def _reconcile(self, key: Key) -> str:

@@ -9,7 +9,7 @@ import structlog
 from pydantic import ValidationError
 from structlog.typing import EventDict, ExcInfo, Processor
 
-from models.settings import Settings
+from spark_kueue.models.settings import Settings
 
 # Their messages name code or the system. Any other may quote the data that caused it, and so a secret.
 _SAFE_TO_QUOTE = (AttributeError, ImportError, LookupError, NameError, OSError, TypeError, ArithmeticError)

@@ -7,11 +7,11 @@ from typing import Final, NamedTuple
 
 from prometheus_client import ProcessCollector
 
-from controller.runtime.metrics import REGISTRY, counter, gauge, histogram
-from models import keys
-from models.base import Object
-from models.kinds import Kind
-from models.status import Phase
+from spark_kueue.controller.runtime.metrics import REGISTRY, counter, gauge, histogram
+from spark_kueue.models import keys
+from spark_kueue.models.base import Object
+from spark_kueue.models.kinds import Kind
+from spark_kueue.models.status import Phase
 
 ProcessCollector(registry=REGISTRY)
 
@@ -66,7 +66,7 @@ class ResourceMetrics:
             if phase == Phase.RUNNING and (admitted := _admitted_at(after)):
                 _START_LATENCY.labels(*group).observe(_seconds(admitted, now))
 
-    def take_stock(self, resources: Iterable[tuple[Kind, Object]], now: datetime) -> None:
+    def refresh_gauges(self, resources: Iterable[tuple[Kind, Object]], now: datetime) -> None:
         """Counted afresh for each scrape, so that the gauges cannot drift from the cache."""
         phases: Counter[tuple[_Group, str]] = Counter()
         executors: Counter[tuple[_Group, str]] = Counter()

@@ -7,18 +7,18 @@ import socket
 
 import structlog
 
-from controller.process.configuration import lease_timing
-from controller.process.installed_crds import check_crds
-from controller.process.leader import Leader
-from controller.process.live_settings import LiveSettings
-from controller.process.servers import serving
-from controller.process.tasks import Spawn, background
-from controller.runtime import metrics
-from controller.runtime.api import ApiError
-from controller.runtime.client import Client
-from controller.runtime.credentials import Credentials
-from controller.runtime.lease import Lease
-from models.settings import Settings
+from spark_kueue.controller.config.configuration import lease_timing
+from spark_kueue.controller.config.live_settings import LiveSettings
+from spark_kueue.controller.process.installed_crds import check_crds
+from spark_kueue.controller.process.leader import Leader
+from spark_kueue.controller.process.servers import serving
+from spark_kueue.controller.process.tasks import Spawn, background
+from spark_kueue.controller.runtime import metrics
+from spark_kueue.controller.runtime.lease import Lease
+from spark_kueue.kube.api import ApiError
+from spark_kueue.kube.credentials import Credentials
+from spark_kueue.kube.http import Client
+from spark_kueue.models.settings import Settings
 
 log = structlog.get_logger()
 
@@ -26,7 +26,7 @@ log = structlog.get_logger()
 async def serve(settings: Settings, stop: asyncio.Event) -> None:
     credentials = await Credentials.load()
     # The lease has connections of its own, so that a backlog of writes cannot cost it.
-    async with Client(credentials) as lease_api:
+    async with Client(credentials, meter=metrics) as lease_api:
         lease = None
         if settings.leader_election:
             # A restarted container has the same pod name, and must not pass for its predecessor.
@@ -35,7 +35,7 @@ async def serve(settings: Settings, stop: asyncio.Event) -> None:
                 lease_api, settings.namespace, settings.lease_name, identity, lease_timing(settings)
             )
         try:
-            async with Client(credentials, lambda: lease is None or lease.held()) as api:
+            async with Client(credentials, lambda: lease is None or lease.held(), metrics) as api:
                 await Replica(api, settings, lease).run(stop)
         finally:
             if lease:
@@ -61,7 +61,7 @@ class Replica:
 
     def why_unhealthy(self) -> list[str]:
         informers = [self._settings.informer, *(self._leader.watches.vital() if self._leader else ())]
-        troubles = [f"cannot see {each}" for each in informers if each and each.blind]
+        troubles = [f"cannot see {each}" for each in informers if each and each.stale]
         if self._unreachable:
             troubles.append(self._unreachable)
         return troubles + (self._leader.troubles() if self._leader else [])
@@ -74,10 +74,10 @@ class Replica:
             return [self._unreachable or "the dynamic configuration has not been loaded"]
         return [] if self._lease and self._lease.holder else [self._unreachable or "starting"]
 
-    def take_stock(self) -> None:
+    def refresh_gauges(self) -> None:
         metrics.LEADER.set(self._leader is not None)
         if self._leader:
-            self._leader.take_stock()
+            self._leader.refresh_gauges()
 
     async def _live(self, spawn: Spawn) -> None:
         await self._check_cluster()
@@ -96,7 +96,7 @@ class Replica:
     async def _check_cluster(self) -> None:
         while True:
             try:
-                await check_crds(self._api)
+                await check_crds(self._api, self._settings.current)
             except ApiError as error:
                 if error.message != self._unreachable:
                     log.warning("Cannot reach the API server; will keep trying", why=error.message)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import structlog
 
-from controller.plan import ref_of
-from controller.runtime.api import MERGE_PATCH, Api, ApiError, path
-from controller.snapshot import Key, Resource
-from models.base import Object
-from models.kinds import Kind
+from spark_kueue.controller.decision.plan import ref_of
+from spark_kueue.controller.decision.snapshot import Key, Resource
+from spark_kueue.kube.api import MERGE_PATCH, Api, ApiError, path
+from spark_kueue.models.base import Object
+from spark_kueue.models.kinds import Kind
 
 _COUNTER = "sentinel.dummy.number"
 

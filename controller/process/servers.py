@@ -8,10 +8,10 @@ import structlog
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from controller.process.configuration import ConfigurationError
-from controller.runtime.credentials import in_pod
-from controller.runtime.metrics import REGISTRY
-from models.settings import Settings
+from spark_kueue.controller.config.configuration import ConfigurationError
+from spark_kueue.controller.runtime.metrics import REGISTRY
+from spark_kueue.kube.credentials import in_pod
+from spark_kueue.models.settings import Settings
 
 log = structlog.get_logger()
 
@@ -19,7 +19,7 @@ log = structlog.get_logger()
 class Probed(Protocol):
     def why_unhealthy(self) -> list[str]: ...
     def why_not_ready(self) -> list[str]: ...
-    def take_stock(self) -> None: ...
+    def refresh_gauges(self) -> None: ...
 
 
 @asynccontextmanager
@@ -31,7 +31,7 @@ async def serving(settings: Settings, subject: Probed) -> AsyncIterator[None]:
         return _verdict(subject.why_not_ready(), "ready", 400)
 
     async def scrape(_: web.Request) -> web.Response:
-        subject.take_stock()
+        subject.refresh_gauges()
         return web.Response(
             body=generate_latest(REGISTRY), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
         )

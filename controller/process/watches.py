@@ -3,32 +3,34 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 
-from controller.caches import Feed
-from controller.process.tasks import Spawn
-from controller.runtime import metrics
-from controller.runtime.api import Api
-from controller.runtime.informer import Informer
-from controller.runtime.store import ALL
-from models.kinds import NAMESPACE
-from models.settings import Settings
+from spark_kueue.controller.loop.caches import WatchSpec
+from spark_kueue.controller.process.tasks import Spawn
+from spark_kueue.controller.runtime import metrics
+from spark_kueue.controller.runtime.informer import Informer
+from spark_kueue.controller.runtime.store import ALL
+from spark_kueue.kube.api import Api
+from spark_kueue.models.kinds import NAMESPACE
+from spark_kueue.models.settings import Settings
 
 
 class Watches:
     def __init__(
         self,
         api: Api,
-        feeds: Sequence[Feed],
+        watch_specs: Sequence[WatchSpec],
         spawn: Spawn,
         on_problem_change: Callable[[], None],
         settings: Settings,
     ) -> None:
         self._api = api
-        self._feeds = feeds
+        self._watch_specs = watch_specs
         self._spawn = spawn
         self._on_problem_change = on_problem_change
         self._settings = settings
         self._tasks: dict[Informer, asyncio.Task[None]] = {}
-        self._cluster_wide = [self._start(feed, ALL) for feed in feeds if not feed.store.kind.namespaced]
+        self._cluster_wide = [
+            self._start(watch, ALL) for watch in watch_specs if not watch.store.kind.namespaced
+        ]
         self._by_namespace: dict[str, list[Informer]] = {}
 
     def __iter__(self) -> Iterator[Informer]:
@@ -42,9 +44,9 @@ class Watches:
 
     def cover(self, namespaces: set[str]) -> None:
         """The new ones open first, so that what stays watched never leaves the stores."""
-        namespaced = [feed for feed in self._feeds if feed.store.kind.namespaced]
+        namespaced = [watch for watch in self._watch_specs if watch.store.kind.namespaced]
         for namespace in namespaces - self._by_namespace.keys():
-            self._by_namespace[namespace] = [self._start(feed, namespace) for feed in namespaced]
+            self._by_namespace[namespace] = [self._start(watch, namespace) for watch in namespaced]
         for namespace in self._by_namespace.keys() - namespaces:
             for informer in self._by_namespace.pop(namespace):
                 self._tasks.pop(informer).cancel()
@@ -60,17 +62,17 @@ class Watches:
 
     def vital(self) -> list[Informer]:
         """Leaves out those without rights while any namespace is served: a restart would only stop that."""
-        serves_some = any(not any(each.blind for each in own) for own in self._by_namespace.values())
+        serves_some = any(not any(each.stale for each in own) for own in self._by_namespace.values())
         return [each for each in self if not (serves_some and each.forbidden)]
 
-    def take_stock(self) -> None:
-        for kind in {feed.store.kind for feed in self._feeds}:
+    def refresh_gauges(self) -> None:
+        for kind in {watch.store.kind for watch in self._watch_specs}:
             informers = (each for each in self if each.store.kind == kind)
             metrics.WATCH_HEALTHY.labels(kind.name).set(
-                not any(each.blind or each.problem for each in informers)
+                not any(each.stale or each.problem for each in informers)
             )
             metrics.CACHED.labels(kind.name).set(
-                sum(len(f.store) for f in self._feeds if f.store.kind == kind)
+                sum(len(f.store) for f in self._watch_specs if f.store.kind == kind)
             )
 
     def _is_gone(self, namespace: str) -> bool:
@@ -80,13 +82,13 @@ class Watches:
             store.problem(ALL) is None and store.get("", namespace) is None for store in stores
         )
 
-    def _start(self, feed: Feed, namespace: str) -> Informer:
+    def _start(self, watch: WatchSpec, namespace: str) -> Informer:
         informer = Informer(
             self._api,
-            feed.store,
+            watch.store,
             namespace,
-            feed.selector,
-            required=feed.required,
+            watch.selector,
+            required=watch.required,
             on_problem_change=self._on_problem_change,
             watch_seconds=self._settings.watch_seconds,
             patience_seconds=self._settings.sync_timeout_seconds / 2,

@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 
 import structlog
 
-from controller.process import metrics
-from controller.runtime.queue import Priority, WorkQueue
-from controller.snapshot import Key
+from spark_kueue.controller.decision.snapshot import Key
+from spark_kueue.controller.process import metrics
+from spark_kueue.controller.runtime.queue import Priority, WorkQueue
 
 log = structlog.get_logger()
 

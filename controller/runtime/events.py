@@ -11,11 +11,11 @@ from typing import Final, NamedTuple, Protocol, TypeAlias
 
 import structlog
 
-from controller.plan import LONGEST_MESSAGE, Event, Ref
-from controller.runtime import metrics
-from controller.runtime.api import MERGE_PATCH, Api, ApiError, path
-from models.base import Object
-from models.kinds import EVENT
+from spark_kueue.controller.decision.plan import LONGEST_MESSAGE, Event, Ref
+from spark_kueue.controller.runtime import metrics
+from spark_kueue.kube.api import MERGE_PATCH, Api, ApiError, path
+from spark_kueue.models.base import Object
+from spark_kueue.models.kinds import EVENT
 
 COMPONENT: Final = "spark-kubernetes-operator"
 MAX_PENDING: Final = 60_000  # Every event of 6,000 applications.
@@ -145,7 +145,7 @@ class Recorder:
             await self._write(pending)
         except ApiError as error:
             pending.tries += 1
-            if error.passing and pending.tries < _TRIES:
+            if error.transient and pending.tries < _TRIES:
                 self._enqueue(series, pending)
                 return False
             log.debug("Dropped an event", reason=pending.event.reason, why=error.message)

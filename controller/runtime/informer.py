@@ -8,9 +8,9 @@ from typing import Any, Final
 
 import structlog
 
-from controller.runtime import metrics
-from controller.runtime.api import Api, ApiError, pages, path, selecting
-from controller.runtime.store import Listing, Store
+from spark_kueue.controller.runtime import metrics
+from spark_kueue.controller.runtime.store import Listing, Store
+from spark_kueue.kube.api import Api, ApiError, pages, path, selecting
 
 _FIRST_PAUSE: Final = 0.1
 _LONGEST_PAUSE: Final = 4.0
@@ -20,7 +20,7 @@ log = structlog.get_logger()
 
 
 class Informer:
-    """Covers its namespace ("" for all) from construction until `close`, and feeds it while `run` runs.
+    """Covers its namespace ("" for all) from construction until `close`, and watch_specs it while `run` runs.
 
     One that is not `required` may lack its kind or its rights: the store then has a `problem`, and the
     informer keeps trying. `on_problem_change` is called when a problem ends, begins or changes.
@@ -62,7 +62,7 @@ class Informer:
         return self._scope.problem
 
     @property
-    def blind(self) -> bool:
+    def stale(self) -> bool:
         """Whether it should have heard from the server by now. A sound watch ends, and that counts."""
         excused = not self.required and self.problem is not None
         return not excused and self._now() - self._heard_at > 2 * self._watch_seconds + 5
@@ -140,7 +140,7 @@ class Informer:
         if not self._failures:
             report = self._log.info if lasting else self._log.warning
             report("Cannot watch; will keep trying", why=self.problem or error.message)
-        if self.required or (error.passing and not self.settled and self._now() < self._patient_until):
+        if self.required or (error.transient and not self.settled and self._now() < self._patient_until):
             return
         if self.problem is not None and (not self.settled or self.problem != before):
             self.settled = True

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import structlog
 
-from controller.runtime.api import Api, ApiError, path
-from models.base import Object
-from models.kinds import LEASE
+from spark_kueue.kube.api import Api, ApiError, path
+from spark_kueue.models.base import Object
+from spark_kueue.models.kinds import LEASE
 
 log = structlog.get_logger()
 

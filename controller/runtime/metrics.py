@@ -1,7 +1,7 @@
 """The runtime's metrics. A metric's help text is its entry in the reference."""
 
 from functools import cache, partial
-from typing import Final
+from typing import Any, Final
 
 import prometheus_client
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
@@ -36,12 +36,15 @@ EVENTS_PENDING = gauge("events_pending", "Kubernetes events that wait to be sent
 LEADER = gauge("leader", "1 on the replica that does the work, 0 on a standby.")
 
 
-# `labels` takes a lock and builds a tuple of strings, which shows on the path of every request.
-@cache
-def requests(method: str, code: int) -> Counter:
-    return _REQUESTS.labels(method, code)
+def count_request(method: str, code: int) -> None:
+    _series(_REQUESTS, method, code).inc()
+
+
+def time_request(method: str, seconds: float) -> None:
+    _series(_REQUEST_SECONDS, method).observe(seconds)
 
 
 @cache
-def request_seconds(method: str) -> Histogram:
-    return _REQUEST_SECONDS.labels(method)
+def _series(metric: Any, *labels: object) -> Any:
+    """Caches `labels`, which takes a lock and builds a tuple of strings on the path of every request."""
+    return metric.labels(*labels)

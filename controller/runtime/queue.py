@@ -13,7 +13,7 @@ from collections.abc import Hashable, Iterator
 from enum import IntEnum
 from typing import Final, Generic, Protocol, TypeVar
 
-from controller.runtime import metrics
+from spark_kueue.controller.runtime import metrics
 
 
 class Priority(IntEnum):

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, Final
 
-from controller.runtime.api import Requests
-from models.base import Object
+from spark_kueue.kube.api import Requests
+from spark_kueue.models.base import Object
 
 FEW_IN_FLIGHT: Final = 4  # Enough to keep the server busy.
 CLAIM_SECONDS: Final = 1.0  # Urgent work may hang, so a claim lapses.

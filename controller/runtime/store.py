@@ -10,9 +10,9 @@ from typing import Final, Generic, NamedTuple, TypeAlias, TypeVar
 
 import structlog
 
-from models.base import Object
-from models.kinds import Kind
-from models.selectors import Selector
+from spark_kueue.models.base import Object
+from spark_kueue.models.kinds import Kind
+from spark_kueue.models.selectors import Selector
 
 T = TypeVar("T")
 _Name: TypeAlias = tuple[str, str]
@@ -29,7 +29,7 @@ class _Entry(NamedTuple, Generic[T]):
 
 @dataclass(slots=True, eq=False)
 class Scope:
-    """The part of a store that one informer feeds."""
+    """The part of a store that one informer watch_specs."""
 
     namespace: str
     selector: Selector

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import nullcontext, suppress
 from typing import Any, Final, TypeAlias, assert_never
 
-from controller.plan import (
+from spark_kueue.controller.decision.plan import (
     TOO_LARGE,
     ConfirmNameFree,
     ConfirmNoOthers,
@@ -18,11 +18,11 @@ from controller.plan import (
     Step,
     Together,
 )
-from controller.runtime.api import JSON, MERGE_PATCH, ApiError, Requests, pages, path
-from controller.runtime.store import Store
-from models.base import Object
-from models.containment import contains
-from models.kinds import Kind, kind_of
+from spark_kueue.controller.runtime.store import Store
+from spark_kueue.kube.api import JSON, MERGE_PATCH, ApiError, Requests, pages, path
+from spark_kueue.models.base import Object
+from spark_kueue.models.containment import contains
+from spark_kueue.models.kinds import BUILT_IN, Kind, group_and_kind
 
 _BRANCHES_AT_ONCE: Final = 8
 # The API server passes on these refusals of etcd and of its client as errors of its own, with code 500.
@@ -56,6 +56,7 @@ class Writer:
         self._stores: dict[Kind, list[Store[Any]]] = {}
         for store in stores:
             self._stores.setdefault(store.kind, []).append(store)
+        self._kinds = BUILT_IN | {(kind.group, kind.name): kind for kind in self._stores}
 
     async def apply(self, steps: Sequence[Step]) -> None:
         """Stops at the first failure, which is a Conflict, Rejected or Unavailable."""
@@ -83,12 +84,12 @@ class Writer:
                 raise _failure(step, error) from error
 
     async def _create(self, step: Create) -> None:
-        kind, metadata = kind_of(step.body), step.body["metadata"]
+        kind, metadata = self._kinds[group_and_kind(step.body)], step.body["metadata"]
         namespace = metadata.get("namespace", "")
         try:
             reply = await self._api.request("POST", path(kind, namespace), body=step.body)
         except ApiError as error:
-            if error.passing:
+            if error.transient:
                 raise
             # A repeat can be refused before its name is checked: for its own node port, or its own quota.
             taken, holder = error.reason == "AlreadyExists", None
@@ -115,7 +116,8 @@ class Writer:
         metadata = step.body["metadata"]
         try:
             return await self._api.request(
-                "GET", path(kind_of(step.body), metadata.get("namespace", ""), metadata["name"])
+                "GET",
+                path(self._kinds[group_and_kind(step.body)], metadata.get("namespace", ""), metadata["name"]),
             )
         except ApiError as error:
             if error.code == 404:
@@ -238,7 +240,7 @@ def _nothing_holds(metadata: Object) -> bool:
 def _failure(step: Step, error: ApiError) -> Exception:
     if any(words in error.message for words in _TOO_LARGE_FOR_ETCD):
         return Rejected(Rejection(step, TOO_LARGE, error.message))
-    if error.passing:
+    if error.transient:
         return Unavailable(error.message, step)
     if error.code in (409, 410) or (error.code == 404 and isinstance(step, Patch | Replace)):
         return Conflict(error.message)

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from controller.spark.pod import PodDraft
-from controller.spark.submission import Submission
-from models.base import Object
+from spark_kueue.controller.spark.pod import PodDraft
+from spark_kueue.controller.spark.submission import Submission
+from spark_kueue.models.base import Object
 
 
 @dataclass(slots=True)

@@ -4,22 +4,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 
-from controller.placement import Placement, place
-from controller.spark import daemon_options, daemon_start, names, objects, queueing, shapes
-from controller.spark.conf import K8S, Conf, with_images_resolved
-from controller.spark.daemon_sizing import size_daemon
-from controller.spark.network import ingress_policy
-from controller.spark.pod import (
+from spark_kueue.controller.decision.placement import Placement, place
+from spark_kueue.controller.spark import daemon_options, daemon_start, names, objects, queueing, shapes
+from spark_kueue.controller.spark.conf import K8S, Conf, with_images_resolved
+from spark_kueue.controller.spark.daemon_sizing import size_daemon
+from spark_kueue.controller.spark.network import ingress_policy
+from spark_kueue.controller.spark.pod import (
     checked_template,
     extend,
     forbid_consolidation,
     forbid_privilege_escalation,
     overlay,
 )
-from models import keys, kinds
-from models.base import Object, SpecError
-from models.cluster import ClusterSpec, MasterSpec
-from models.settings import Settings
+from spark_kueue.models import keys, kinds
+from spark_kueue.models.base import Object, SpecError
+from spark_kueue.models.cluster import ClusterSpec, MasterSpec
+from spark_kueue.models.settings import Settings
 
 _PORTS = {"master": {"web": 8080, "spark": 7077, "rest": 6066}, "worker": {"web": 8081}}
 _CONF_HASH = "spark.operator/conf-hash"

@@ -3,10 +3,10 @@
 import math
 import re
 
-from controller.spark import objects, units, versions
-from controller.spark.limits import MOST_LISTED
-from models.base import SpecError
-from models.spec import SparkSpec
+from spark_kueue.controller.spark import objects, units, versions
+from spark_kueue.controller.spark.limits import MOST_LISTED
+from spark_kueue.models.base import SpecError
+from spark_kueue.models.spec import SparkSpec
 
 K8S = "spark.kubernetes."
 LARGEST_INT = (1 << 31) - 1

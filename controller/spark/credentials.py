@@ -2,11 +2,11 @@
 
 from base64 import b64encode
 
-from controller.spark import names, objects
-from controller.spark.build import Build
-from controller.spark.conf import K8S, Conf, conf_error
-from controller.spark.pod import extend
-from models import kinds
+from spark_kueue.controller.spark import names, objects
+from spark_kueue.controller.spark.build import Build
+from spark_kueue.controller.spark.conf import K8S, Conf, conf_error
+from spark_kueue.controller.spark.pod import extend
+from spark_kueue.models import kinds
 
 _AUTHENTICATE = f"{K8S}authenticate.driver."
 _CREDENTIALS_PATH = "/mnt/secrets/spark-kubernetes-credentials"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from controller.spark.conf import conf_error
+from spark_kueue.controller.spark.conf import conf_error
 
 FOLDER = "/opt/spark/cluster-conf"
 FILE = "java-options"

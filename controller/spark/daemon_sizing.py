@@ -1,11 +1,11 @@
 """Makes the requests of a queued master or worker explicit, and a worker's offer match them."""
 
-from controller.spark import units
-from controller.spark.pod import extend
-from controller.spark.sizing import DEFAULT_HEAP_MIB, JVM_OVERHEAD_FACTOR, LEAST_OVERHEAD_MIB
-from models import footprint
-from models.base import Object, SpecError
-from models.quantity import quantity
+from spark_kueue.controller.spark import units
+from spark_kueue.controller.spark.pod import extend
+from spark_kueue.controller.spark.sizing import DEFAULT_HEAP_MIB, JVM_OVERHEAD_FACTOR, LEAST_OVERHEAD_MIB
+from spark_kueue.models import footprint
+from spark_kueue.models.base import Object, SpecError
+from spark_kueue.models.quantity import quantity
 
 _CORES, _MEMORY, _DAEMON_MEMORY = "SPARK_WORKER_CORES", "SPARK_WORKER_MEMORY", "SPARK_DAEMON_MEMORY"
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import javaproperties
 
-from controller.placement import Placement, place
-from controller.spark import executor, exposure, objects, queueing, steps, versions, volumes
-from controller.spark.build import Build
-from controller.spark.conf import K8S, Conf, conf_error
-from controller.spark.executor import ExecutorDemand
-from controller.spark.limits import MOST_DEPENDENTS
-from controller.spark.pod import (
+from spark_kueue.controller.decision.placement import Placement, place
+from spark_kueue.controller.spark import executor, exposure, objects, queueing, steps, versions, volumes
+from spark_kueue.controller.spark.build import Build
+from spark_kueue.controller.spark.conf import K8S, Conf, conf_error
+from spark_kueue.controller.spark.executor import ExecutorDemand
+from spark_kueue.controller.spark.limits import MOST_DEPENDENTS
+from spark_kueue.controller.spark.pod import (
     DEFAULT_CONTAINER,
     PodDraft,
     checked_template,
@@ -19,11 +19,11 @@ from controller.spark.pod import (
     forbid_privilege_escalation,
     overlay,
 )
-from controller.spark.submission import Submission, submit
-from models import kinds
-from models.application import ApplicationSpec
-from models.base import Object, SpecError
-from models.settings import Settings
+from spark_kueue.controller.spark.submission import Submission, submit
+from spark_kueue.models import kinds
+from spark_kueue.models.application import ApplicationSpec
+from spark_kueue.models.base import Object, SpecError
+from spark_kueue.models.settings import Settings
 
 
 @dataclass(frozen=True, slots=True)

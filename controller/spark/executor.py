@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from controller.placement import Placement, place
-from controller.spark import objects, sizing
-from controller.spark.conf import K8S, LARGEST_INT, Conf, conf_error
-from controller.spark.pod import PodDraft, overlay
-from controller.spark.steps import POD_GROUP_ANNOTATION, VOLCANO_STEP
-from controller.spark.submission import Submission
-from models import keys
-from models.base import Object
+from spark_kueue.controller.decision.placement import Placement, place
+from spark_kueue.controller.spark import objects, sizing
+from spark_kueue.controller.spark.conf import K8S, LARGEST_INT, Conf, conf_error
+from spark_kueue.controller.spark.pod import PodDraft, overlay
+from spark_kueue.controller.spark.steps import POD_GROUP_ANNOTATION, VOLCANO_STEP
+from spark_kueue.controller.spark.submission import Submission
+from spark_kueue.models import keys
+from spark_kueue.models.base import Object
 
 INSTANCES = "spark.executor.instances"
 DYNAMIC = "spark.dynamicAllocation."

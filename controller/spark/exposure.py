@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from controller.spark import objects, shapes
-from models import kinds
-from models.application import ApplicationSpec, DriverExposure
-from models.base import Object, SpecError
+from spark_kueue.controller.spark import objects, shapes
+from spark_kueue.models import kinds
+from spark_kueue.models.application import ApplicationSpec, DriverExposure
+from spark_kueue.models.base import Object, SpecError
 
 
 @dataclass(frozen=True, slots=True)

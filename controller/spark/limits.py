@@ -2,7 +2,7 @@
 
 import re
 
-from models.base import Object, SpecError
+from spark_kueue.models.base import Object, SpecError
 
 # etcd stores at most 1.5 MiB for a resource. This leaves 256 KiB for annotations, and as much for the status.
 MOST_BYTES = 1 << 20

@@ -3,7 +3,7 @@
 import re
 from hashlib import sha256
 
-from models.names import LABEL_LIMIT, SUBDOMAIN_LIMIT, is_dns_label, is_service_name, is_subdomain
+from spark_kueue.models.names import LABEL_LIMIT, SUBDOMAIN_LIMIT, is_dns_label, is_service_name, is_subdomain
 
 # A StatefulSet's pods carry the label `<name>-<revision hash of up to 10 characters>`.
 _STATEFUL_SET_LIMIT = 52

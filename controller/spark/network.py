@@ -1,10 +1,10 @@
 """The feature steps that make the driver reachable and its executors private."""
 
-from controller.spark import names, objects, versions
-from controller.spark.build import Build
-from controller.spark.conf import K8S, Conf, conf_error
-from models import keys, kinds
-from models.base import Object
+from spark_kueue.controller.spark import names, objects, versions
+from spark_kueue.controller.spark.build import Build
+from spark_kueue.controller.spark.conf import K8S, Conf, conf_error
+from spark_kueue.models import keys, kinds
+from spark_kueue.models.base import Object
 
 BLOCK_MANAGER_PORT = 7079
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from models import kinds
-from models.base import Object, SpecError
-from models.names import is_label_key, is_label_value, is_subdomain
-from models.spec import SparkSpec
+from spark_kueue.models import kinds
+from spark_kueue.models.base import Object, SpecError
+from spark_kueue.models.names import is_label_key, is_label_value, is_subdomain
+from spark_kueue.models.spec import SparkSpec
 
 VERSION_LABEL = "spark-version"
 _CONFIG_MAP_BYTES = 1 << 20

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from controller.spark import objects, shapes, versions
-from controller.spark.conf import BLANKS, K8S, Conf, conf_error
-from models.base import Object, SpecError
+from spark_kueue.controller.spark import objects, shapes, versions
+from spark_kueue.controller.spark.conf import BLANKS, K8S, Conf, conf_error
+from spark_kueue.models.base import Object, SpecError
 
 DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 DO_NOT_EVICT = {

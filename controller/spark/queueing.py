@@ -3,9 +3,9 @@
 import re
 from posixpath import normpath
 
-from controller.spark.conf import K8S, Conf, conf_error
-from controller.spark.executor import EXECUTOR_STEPS
-from controller.spark.steps import (
+from spark_kueue.controller.spark.conf import K8S, Conf, conf_error
+from spark_kueue.controller.spark.executor import EXECUTOR_STEPS
+from spark_kueue.controller.spark.steps import (
     CONF_FOLDER,
     FEATURES,
     PROPERTIES_FILE,
@@ -13,9 +13,9 @@ from controller.spark.steps import (
     VOLCANO_STEP,
     excluded_steps,
 )
-from controller.spark.submission import JAVA_OPTIONS, MASTER_PREFIX
-from models import keys
-from models.base import Object, SpecError
+from spark_kueue.controller.spark.submission import JAVA_OPTIONS, MASTER_PREFIX
+from spark_kueue.models import keys
+from spark_kueue.models.base import Object, SpecError
 
 # With these Kueue would queue a pod a second time, or count it towards a Workload of the user's choice.
 _KUEUE_KEYS = (

@@ -7,8 +7,8 @@ API server to judge. Nulls are dropped everywhere, as the API server would drop 
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from controller.spark import units
-from models.base import Object, SpecError
+from spark_kueue.controller.spark import units
+from spark_kueue.models.base import Object, SpecError
 
 
 @dataclass(frozen=True)

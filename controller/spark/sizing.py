@@ -1,10 +1,10 @@
 """What Spark's container requests. Pods and Workloads both get their sizes from here."""
 
-from controller.spark import units, versions
-from controller.spark.conf import K8S, LARGEST_INT, Conf, conf_error
-from models.base import Object
-from models.names import is_label_key
-from models.quantity import quantity
+from spark_kueue.controller.spark import units, versions
+from spark_kueue.controller.spark.conf import K8S, LARGEST_INT, Conf, conf_error
+from spark_kueue.models.base import Object
+from spark_kueue.models.names import is_label_key
+from spark_kueue.models.quantity import quantity
 
 OVERHEAD_FACTOR = f"{K8S}memoryOverheadFactor"
 DEFAULT_HEAP_MIB = 1024

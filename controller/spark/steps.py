@@ -5,13 +5,22 @@ from collections.abc import Callable, Mapping
 
 import orjson
 
-from controller.spark import credentials, names, network, objects, shapes, sizing, versions, volumes
-from controller.spark.build import Build
-from controller.spark.conf import K8S, Conf, conf_error
-from controller.spark.limits import check_size
-from controller.spark.pod import LONGEST_ARGUMENT, extend, overlay
-from models import keys, kinds
-from models.base import Object, SpecError
+from spark_kueue.controller.spark import (
+    credentials,
+    names,
+    network,
+    objects,
+    shapes,
+    sizing,
+    versions,
+    volumes,
+)
+from spark_kueue.controller.spark.build import Build
+from spark_kueue.controller.spark.conf import K8S, Conf, conf_error
+from spark_kueue.controller.spark.limits import check_size
+from spark_kueue.controller.spark.pod import LONGEST_ARGUMENT, extend, overlay
+from spark_kueue.models import keys, kinds
+from spark_kueue.models.base import Object, SpecError
 
 FEATURES = "org.apache.spark.deploy.k8s.features."
 VOLCANO_STEP = f"{FEATURES}VolcanoFeatureStep"

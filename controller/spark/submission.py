@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from controller.spark import names, objects, versions
-from controller.spark.conf import K8S, Conf, split_list, with_images_resolved
-from models import keys
-from models.application import ApplicationSpec
-from models.base import SpecError
-from models.settings import Settings
+from spark_kueue.controller.spark import names, objects, versions
+from spark_kueue.controller.spark.conf import K8S, Conf, split_list, with_images_resolved
+from spark_kueue.models import keys
+from spark_kueue.models.application import ApplicationSpec
+from spark_kueue.models.base import SpecError
+from spark_kueue.models.settings import Settings
 
 MASTER_PREFIX = "spark.master.url.prefix"
 _PYTHON_RUNNER = "org.apache.spark.deploy.PythonRunner"

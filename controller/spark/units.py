@@ -2,7 +2,7 @@
 
 import re
 
-from models.quantity import quantity
+from spark_kueue.models.quantity import quantity
 
 MIB = 1 << 20
 _LARGEST_LONG = (1 << 63) - 1

@@ -6,7 +6,7 @@ A job's driver creates its executors with its own Spark, so the builder follows 
 import re
 from typing import TypeAlias
 
-from models.spec import SparkSpec
+from spark_kueue.models.spec import SparkSpec
 
 Version: TypeAlias = tuple[int, int]
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from hashlib import sha256
 from uuid import UUID
 
-from controller.spark import objects, versions
-from controller.spark.build import Build
-from controller.spark.conf import K8S, Conf, conf_error
-from models import kinds
-from models.base import Object
-from models.names import is_dns_label
+from spark_kueue.controller.spark import objects, versions
+from spark_kueue.controller.spark.build import Build
+from spark_kueue.controller.spark.conf import K8S, Conf, conf_error
+from spark_kueue.models import kinds
+from spark_kueue.models.base import Object
+from spark_kueue.models.names import is_dns_label
 
 _CLAIM = "persistentVolumeClaim"
 _LOCAL_DIR = "spark-local-dir-"

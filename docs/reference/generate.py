@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-import controller.process.metrics  # noqa: F401 (it adds its metrics to the registry)
-from controller.runtime.metrics import REGISTRY
-from models.base import Object
-from models.crds import definitions
-from models.settings import IGNORED, PREFIX, VITAL, Settings
+import spark_kueue.controller.process.metrics  # noqa: F401 (it adds its metrics to the registry)
+from spark_kueue.controller.kinds import definitions
+from spark_kueue.controller.runtime.metrics import REGISTRY
+from spark_kueue.models.base import Object
+from spark_kueue.models.settings import IGNORED, PREFIX, VITAL, Settings
 
 _FOLDER = Path(__file__).parent
 _METRIC_PREFIX = "spark_kueue_"

@@ -17,7 +17,7 @@ from aiohttp import web
 from e2e.sandbox.async_client import AsyncClient, connect
 from e2e.sandbox.client import Object, is_true
 from e2e.sandbox.simulator.status import timestamp
-from models import keys
+from spark_kueue.models import keys
 
 CONCURRENT_STARTS = 8  # Below the client's limit, so that a finished application never waits behind new ones.
 SPARK, KUEUE = "/apis/spark.apache.org/v1", "/apis/kueue.x-k8s.io/v1beta2"

@@ -10,7 +10,7 @@ import yaml
 
 from e2e.sandbox.client import Object
 from e2e.sandbox.operator_process import PROPERTIES, RUN
-from models.crds import definitions
+from spark_kueue.controller.kinds import definitions
 
 
 class Ability(enum.Flag):

@@ -15,13 +15,13 @@ from e2e.sandbox.client import Object
 from e2e.sandbox.control_plane import ControlPlane, Options
 from e2e.sandbox.manifests import application
 from e2e.sandbox.operator_process import SPARK_KUEUE
-from models.crds import definitions
-from models.status import Condition, Phase, State, Status, Summary
+from spark_kueue.controller.kinds import definitions
+from spark_kueue.models.status import Condition, Phase, State, StateName, Status
 
 _RUNS = 5
 _HISTORY = (
-    *(Summary.SUBMITTED, Summary.DRIVER_REQUESTED, Summary.DRIVER_STARTED, Summary.DRIVER_READY),
-    *(Summary.RUNNING_HEALTHY, Summary.SUCCEEDED, Summary.RESOURCE_RELEASED),
+    *(StateName.SUBMITTED, StateName.DRIVER_REQUESTED, StateName.DRIVER_STARTED, StateName.DRIVER_READY),
+    *(StateName.RUNNING_HEALTHY, StateName.SUCCEEDED, StateName.RESOURCE_RELEASED),
 )
 
 

@@ -13,7 +13,7 @@ from e2e.sandbox.async_client import Handler
 from e2e.sandbox.client import Object, is_true
 from e2e.sandbox.simulator.status import Containers, Exit, pod_status
 from e2e.sandbox.tenant import Tenant, history
-from models import keys
+from spark_kueue.models import keys
 
 DRIVER_ONLY = {
     "spark.kubernetes.driver.master": "local[1]",

@@ -27,7 +27,7 @@ from e2e.sandbox.client import ApiError
 from e2e.sandbox.control_plane import ControlPlane, Options
 from e2e.sandbox.operator_process import Operator
 from e2e.sandbox.tenant import Tenant
-from models.crds import definitions
+from spark_kueue.controller.kinds import definitions
 
 _QUOTA_CPUS = 120
 _MOST_UNFINISHED = 300  # So that memory reflects leaks and not a backlog on a slow machine.

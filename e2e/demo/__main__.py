@@ -13,7 +13,7 @@ from e2e.sandbox import kueue, tools
 from e2e.sandbox.cluster import Cluster
 from e2e.sandbox.control_plane import ControlPlane, Options
 from e2e.sandbox.operator_process import Operator
-from models.crds import definitions
+from spark_kueue.controller.kinds import definitions
 
 
 @click.command(help=__doc__)

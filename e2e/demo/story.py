@@ -14,7 +14,7 @@ from e2e.sandbox.cluster import Cluster
 from e2e.sandbox.kueue import merged
 from e2e.sandbox.manifests import bare_workload
 from e2e.sandbox.waiting import until
-from models import keys
+from spark_kueue.models import keys
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ELASTIC_JOB = Path(__file__).parents[1] / "chainsaw/fixtures/steered.yaml"

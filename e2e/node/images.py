@@ -25,7 +25,15 @@ AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt"
 
 USERLAND = ["base-files", "base-passwd", "bash", "coreutils", "dash", "grep", "libc-bin", "sed"]
 SPARK_NEEDS = ["findutils", "hostname", "mawk", "openjdk-17-jre-headless", "procps", "python3", "tini"]
-OPERATOR_SOURCES = ["Dockerfile", "README.md", "constraints.txt", "pyproject.toml", "controller", "models"]
+OPERATOR_SOURCES = [
+    "Dockerfile",
+    "README.md",
+    "constraints.txt",
+    "pyproject.toml",
+    "controller",
+    "models",
+    "spark_kueue",
+]
 # In namespaces of its own a build leaves no process, mount, lock or cache, even when it is interrupted.
 CONTAINED = [
     *("unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"),

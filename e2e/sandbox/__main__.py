@@ -9,7 +9,7 @@ import yaml
 
 from e2e.sandbox.control_plane import ControlPlane, Options
 from e2e.sandbox.operator_process import Operator
-from models.crds import definitions
+from spark_kueue.controller.kinds import definitions
 
 
 @click.command(help=__doc__)

@@ -6,7 +6,7 @@ from typing import Any
 from e2e.sandbox.client import Object
 from e2e.sandbox.kueue import API_VERSION, merged
 from e2e.sandbox.operator_process import as_text
-from models import keys
+from spark_kueue.models import keys
 
 Quota = Mapping[str, object]
 AMPLE_QUOTA: Quota = {"cpu": 100_000, "memory": "1Pi"}

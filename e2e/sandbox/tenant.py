@@ -13,7 +13,7 @@ from e2e.sandbox.cluster import Cluster
 from e2e.sandbox.operator_process import Operator
 from e2e.sandbox.waiting import PATIENCE, until
 from e2e.sandbox.webhook import Mutation, mutating_pods
-from models import keys
+from spark_kueue.models import keys
 
 QUEUE = "main"
 RACK_LABEL = "example.com/rack"

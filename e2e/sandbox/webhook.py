@@ -18,8 +18,8 @@ from e2e.sandbox.client import ApiError, Object
 from e2e.sandbox.cluster import Cluster
 from e2e.sandbox.credentials import encoded
 from e2e.sandbox.waiting import until
-from models import keys
-from models.quantity import quantity
+from spark_kueue.models import keys
+from spark_kueue.models.quantity import quantity
 
 
 @dataclass(frozen=True)

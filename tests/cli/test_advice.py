@@ -6,14 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from controller.cli import advice
-from controller.cli.advice import advise, precise_reason
-from controller.kinds.publish import gates_message
-from models import keys, kinds
+from spark_kueue.cli import advice
+from spark_kueue.cli.advice import advise, precise_reason
+from spark_kueue.controller.lifecycle.publish import gates_message
+from spark_kueue.models import keys, kinds
 
 ROOT = Path(__file__).parents[2]
 SOURCES = [
-    *(ROOT / "controller" / name for name in ("lookups.py", "pods.py", "reconcile.py")),
+    *(ROOT / "controller" / name for name in ("loop/lookups.py", "decision/pods.py", "loop/reconcile.py")),
+    *(ROOT / "controller/lifecycle").rglob("*.py"),
     *(ROOT / "controller/kinds").rglob("*.py"),
     *(ROOT / "controller/kueue").rglob("*.py"),
     ROOT / "models/status.py",

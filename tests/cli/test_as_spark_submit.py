@@ -8,13 +8,13 @@ import click
 import pytest
 import yaml
 
-from controller.cli import submit
-from controller.cli.commands import commands
-from controller.cli.errors import CommandError
-from controller.cli.schema import without_nulls
-from controller.process.template_parsing import parse_template
 from e2e.sandbox import tools
 from e2e.sandbox.manifests import application
+from spark_kueue.cli import submit
+from spark_kueue.cli.commands import commands
+from spark_kueue.cli.errors import CommandError
+from spark_kueue.cli.schema import without_nulls
+from spark_kueue.controller.config.template_parsing import parse_template
 
 K = "spark.kubernetes."
 PROGRAM = ("--image=i", "local:///app/etl.py")

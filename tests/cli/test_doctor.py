@@ -7,15 +7,15 @@ from pathlib import Path
 import pytest
 import yaml
 
-from controller.cli.doctor import _collect
-from controller.cli.doctor.findings import Finding, Verdict
-from controller.cli.doctor.kueue_configuration import read_configuration
-from controller.runtime.api import ApiError
 from deploy.generate import render
 from e2e.sandbox import kueue
 from e2e.sandbox.manifests import application, kueue_object
 from e2e.sandbox.tenant import Tenant
-from models.crds import definitions
+from spark_kueue.cli.doctor import _collect
+from spark_kueue.cli.doctor.findings import Finding, Verdict
+from spark_kueue.cli.doctor.kueue_configuration import read_configuration
+from spark_kueue.controller.kinds import definitions
+from spark_kueue.kube.api import ApiError
 
 READY = {"status": {"replicas": 1, "readyReplicas": 1}}
 

@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from controller.cli.pod_log import LogOptions, PodLog
-from controller.runtime.api import NO_ANSWER, ApiError
 from e2e.sandbox.tenant import Tenant
+from spark_kueue.cli.pod_log import LogOptions, PodLog
+from spark_kueue.kube.api import NO_ANSWER, ApiError
 from tests.runtime.stand_ins import virtual
 
 

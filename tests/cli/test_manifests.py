@@ -6,12 +6,12 @@ import sys
 import pytest
 import yaml
 
-from controller.cli.documents import to_yaml
-from controller.cli.errors import CommandError
-from controller.cli.manifest_documents import read_documents
-from controller.cli.manifests import LARGEST_FILE, read_manifests
-from controller.cli.schema import faults
 from e2e.sandbox.client import ApiError
+from spark_kueue.cli.documents import to_yaml
+from spark_kueue.cli.errors import CommandError
+from spark_kueue.cli.manifest_documents import read_documents
+from spark_kueue.cli.manifests import LARGEST_FILE, read_manifests
+from spark_kueue.cli.schema import faults
 
 TEXT = """\
 apiVersion: spark.apache.org/v1

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from e2e.sandbox.manifests import application, spark_cluster
-from models.crds import definitions
+from spark_kueue.controller.kinds import definitions
 
 JAR = "local:///opt/app.jar"
 TEMPLATE = {"kind": "Pod", "spec": {"containers": [{"name": "x"}], "nodeSelector": {"disk": "fast"}}}
@@ -16,7 +16,7 @@ TEMPLATE = {"kind": "Pod", "spec": {"containers": [{"name": "x"}], "nodeSelector
 
 def test_help_loads_nothing_heavy(offline):
     program = (
-        "import sys, controller.cli; sys.argv[1:] = ['--help']; controller.cli.main(); print(*sys.modules)"
+        "import sys, spark_kueue.cli; sys.argv[1:] = ['--help']; spark_kueue.cli.main(); print(*sys.modules)"
     )
     *help_lines, modules = offline("-c", program, program=sys.executable).stdout.splitlines()
     assert not {"pydantic", "aiohttp", "yaml", "asyncio"} & set(modules.split())

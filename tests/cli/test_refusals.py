@@ -5,13 +5,13 @@ import io
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from controller.cli.session import in_session
-from controller.cli.status import show_status
 from e2e.sandbox import kueue, manifests
 from e2e.sandbox.client import condition
 from e2e.sandbox.tenant import APPLICATION, RACK_LABEL, Tenant
 from e2e.sandbox.waiting import until
-from models import keys
+from spark_kueue.cli.session import in_session
+from spark_kueue.cli.status import show_status
+from spark_kueue.models import keys
 from tests.integration.jobs import Job, annotated, occupy
 
 # The feature gates that are off in Kueue 0.19 and on in 0.20.

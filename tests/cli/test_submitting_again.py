@@ -7,11 +7,11 @@ import json
 import click
 import pytest
 
-from controller.cli import submit
-from controller.cli.commands import commands
-from controller.cli.errors import CommandError, Exit
-from controller.runtime.api import ApiError
 from e2e.sandbox.manifests import application
+from spark_kueue.cli import submit
+from spark_kueue.cli.commands import commands
+from spark_kueue.cli.errors import CommandError, Exit
+from spark_kueue.kube.api import ApiError
 from tests.runtime.stand_ins import now, virtual
 
 STATUSES = {

@@ -10,7 +10,7 @@ import yaml
 
 from deploy.generate import CHART, generated, render
 from e2e.sandbox import tools
-from models.settings import PREFIX, Settings
+from spark_kueue.models.settings import PREFIX, Settings
 
 SETTINGS = CHART.parents[1] / "examples/settings"
 CONTAINER = "operatorDeployment.operatorPod.operatorContainer"

@@ -5,10 +5,10 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from controller.cli.commands import commands
 from deploy.generate import DEPLOY, render
 from e2e.sandbox.client import is_true
-from models.settings import Settings
+from spark_kueue.cli.commands import commands
+from spark_kueue.models.settings import Settings
 
 EXAMPLES = DEPLOY.parent / "examples"
 KUEUE_CONFIGURATION = EXAMPLES / "settings/kueue-configuration.yaml"

@@ -5,8 +5,8 @@ import pytest
 from e2e.sandbox.client import ApiError
 from e2e.sandbox.tenant import APPLICATION, CLUSTER, Tenant
 from e2e.sandbox.waiting import until
-from models import keys
-from models.status import Summary
+from spark_kueue.models import keys
+from spark_kueue.models.status import StateName
 from tests.deploy.test_rights import NAME, installed_operator
 
 UNSTARTED = {"Submitted", "ScheduledToRestart", "Suspended"}
@@ -50,7 +50,7 @@ def test_the_queue_changes_only_before_a_start(guarded):
         submit("unqueued", None)
         changes = [("queued", queue("other")), ("queued", queue(None)), ("unqueued", queue("default"))]
         assert not any(refusal(guarded, name, change, kind) for name, change in changes)
-        for state in Summary:
+        for state in StateName:
             for name, change in changes:
                 enter(guarded, name, state, kind)
                 assert (keys.QUEUE_NAME in refusal(guarded, name, change, kind)) == (state not in UNSTARTED)

@@ -12,8 +12,8 @@ from e2e.sandbox.kueue import merged
 from e2e.sandbox.operator_process import Operator
 from e2e.sandbox.tenant import APPLICATION, CLUSTER, Tenant
 from e2e.sandbox.waiting import until
-from models import keys
-from models.settings import PREFIX
+from spark_kueue.models import keys
+from spark_kueue.models.settings import PREFIX
 
 NAME = "spark-kubernetes-operator"
 PER_NAMESPACE = f"--values={DEPLOY.parent}/examples/settings/per-namespace.yaml"

@@ -9,7 +9,7 @@ from e2e.sandbox.client import condition, is_true
 from e2e.sandbox.kueue import merged
 from e2e.sandbox.tenant import APPLICATION, CLUSTER, QUEUE, Tenant, is_gated
 from e2e.sandbox.waiting import until
-from models import keys
+from spark_kueue.models import keys
 
 both_kinds = pytest.mark.parametrize("kind", [APPLICATION, CLUSTER])
 ROLES = {APPLICATION: ("driver", "executor"), CLUSTER: ("master", "worker")}

@@ -15,8 +15,8 @@ from e2e.sandbox import manifests, untidy
 from e2e.sandbox.client import is_true
 from e2e.sandbox.simulator.status import spark_container
 from e2e.sandbox.waiting import PATIENCE
-from models import keys
-from models.quantity import quantity
+from spark_kueue.models import keys
+from spark_kueue.models.quantity import quantity
 
 
 class Ledger:

@@ -7,7 +7,7 @@ import pytest
 from e2e.sandbox.client import is_true
 from e2e.sandbox.tenant import CLUSTER, history
 from e2e.sandbox.waiting import stays, until
-from models import keys
+from spark_kueue.models import keys
 from tests.integration.jobs import Job
 
 NAME, WORKERS, WORKLOAD = "standalone", "standalone-worker", "sparkcluster-standalone"

@@ -8,7 +8,7 @@ from e2e.sandbox import manifests
 from e2e.sandbox.client import is_true
 from e2e.sandbox.tenant import APPLICATION, CLUSTER
 from e2e.sandbox.waiting import stays, until
-from models import keys
+from spark_kueue.models import keys
 from tests.integration.jobs import (
     Job,
     answer_check,

@@ -10,7 +10,7 @@ import pytest
 from e2e.sandbox.client import ApiError
 from e2e.sandbox.tenant import APPLICATION, CLUSTER, is_gated
 from e2e.sandbox.waiting import until
-from models import keys
+from spark_kueue.models import keys
 from tests.integration.jobs import behaving, submit
 from tests.integration.ledger import Ledger
 

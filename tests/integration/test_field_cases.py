@@ -4,7 +4,7 @@ import pytest
 
 from e2e.sandbox.tenant import APPLICATION, history
 from e2e.sandbox.waiting import stays, until
-from models import keys
+from spark_kueue.models import keys
 from tests.integration.jobs import Job
 
 

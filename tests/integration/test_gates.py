@@ -3,7 +3,7 @@
 from e2e.sandbox.client import condition
 from e2e.sandbox.tenant import APPLICATION
 from e2e.sandbox.waiting import stays, until
-from models import keys
+from spark_kueue.models import keys
 from tests.integration.jobs import both_kinds, submit
 
 FIRST, SECOND = "example.com/a", "example.com/b"

@@ -1,6 +1,6 @@
 """A malformed or contradictory label or annotation fails its resource before it is queued."""
 
-from models import keys
+from spark_kueue.models import keys
 from tests.integration.jobs import annotated, both_kinds, submit
 
 REQUIRED, PREFERRED = (f"kueue.x-k8s.io/podset-{mode}-topology" for mode in ("required", "preferred"))

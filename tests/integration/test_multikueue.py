@@ -10,8 +10,8 @@ from e2e.sandbox.control_plane import ControlPlane, Options
 from e2e.sandbox.operator_process import Operator
 from e2e.sandbox.tenant import APPLICATION, CLUSTER, QUEUE, Tenant, history
 from e2e.sandbox.waiting import stays, until
-from models import keys
-from models.crds import definitions
+from spark_kueue.controller.kinds import definitions
+from spark_kueue.models import keys
 from tests.integration.jobs import Job, both_kinds, occupy, submit, uids
 
 CHECK = "dispatch"

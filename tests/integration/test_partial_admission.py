@@ -2,7 +2,7 @@
 
 from e2e.sandbox.tenant import APPLICATION, CLUSTER
 from e2e.sandbox.waiting import stays
-from models import keys
+from spark_kueue.models import keys
 from tests.integration.jobs import occupy, submit
 from tests.integration.ledger import Ledger
 

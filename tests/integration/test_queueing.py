@@ -7,7 +7,7 @@ import pytest
 from e2e.sandbox.client import condition, is_true
 from e2e.sandbox.tenant import APPLICATION, history, is_gated
 from e2e.sandbox.waiting import stays, until
-from models import keys
+from spark_kueue.models import keys
 from tests.integration.jobs import answer_check, checked_queue
 
 UP = ["Submitted", "DriverRequested", "DriverStarted", "DriverReady", "RunningHealthy"]

@@ -3,7 +3,7 @@
 import pytest
 
 from e2e.sandbox.tenant import APPLICATION, CLUSTER
-from models import keys
+from spark_kueue.models import keys
 from tests.integration.jobs import lingering, occupy, submit
 from tests.integration.ledger import Ledger
 

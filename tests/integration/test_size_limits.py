@@ -4,8 +4,8 @@ from bisect import bisect_left
 
 import pytest
 
-from controller.spark.limits import check_size
-from models.base import SpecError
+from spark_kueue.controller.spark.limits import check_size
+from spark_kueue.models.base import SpecError
 
 LARGEST_ANNOTATION = {"note": "x" * ((256 << 10) - len("note"))}
 

@@ -5,7 +5,7 @@ import pytest
 from e2e.sandbox import manifests
 from e2e.sandbox.tenant import APPLICATION, CLUSTER, Tenant
 from e2e.sandbox.waiting import stays, until
-from models import keys
+from spark_kueue.models import keys
 
 
 def bare_pod(name, labels=None, **metadata):

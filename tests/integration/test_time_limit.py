@@ -3,7 +3,7 @@
 from e2e.sandbox.client import is_true
 from e2e.sandbox.tenant import APPLICATION, CLUSTER
 from e2e.sandbox.waiting import stays
-from models import keys
+from spark_kueue.models import keys
 from tests.integration.jobs import both_kinds, lingering, occupy, submit
 
 EXCEEDED = "MaximumExecutionTimeExceeded"

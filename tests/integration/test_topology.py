@@ -7,7 +7,7 @@ import pytest
 
 from e2e.sandbox.client import ApiError
 from e2e.sandbox.tenant import APPLICATION, RACK_LABEL
-from models import keys
+from spark_kueue.models import keys
 from tests.integration.jobs import annotated, both_kinds, submit, uids
 from tests.integration.ledger import Ledger
 
@@ -174,7 +174,8 @@ def test_a_lost_node_is_replaced_within_the_rack(tenant, kind):
 
 def test_an_executor_that_is_stuck_on_an_unreachable_node_does_not_hold_up_its_replacement(tenant):
     racks_queue(tenant, racks=1, nodes_each=4, cpu=1)
-    job = submit(tenant, APPLICATION, scaled=annotated(REQUIRED))
+    needs_both = {"spark.scheduler.minRegisteredResourcesRatio": 1}
+    job = submit(tenant, APPLICATION, scaled=annotated(REQUIRED), conf=needs_both)
     stuck, _ = job.wait_pods(2)
     job.wait_condition("PodsReady", True)
 

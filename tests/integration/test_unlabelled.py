@@ -3,7 +3,7 @@
 from e2e.sandbox import kueue
 from e2e.sandbox.tenant import APPLICATION, CLUSTER, QUEUE, Tenant
 from e2e.sandbox.waiting import until
-from models import keys
+from spark_kueue.models import keys
 from tests.integration.jobs import both_kinds, names, submit
 
 MANAGE_ALL = {"kueue.manageJobsWithoutQueueName": True}

@@ -3,18 +3,18 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from controller.kinds.decide import decide
-from controller.kinds.preview import EMPTY_CATALOG
-from controller.plan import Replace, Together, ref_of
-from controller.pods import parse_pod
-from controller.snapshot import Key, Memory, Resource, Snapshot
 from e2e.sandbox import manifests
 from e2e.sandbox.kueue import merged
 from e2e.sandbox.tenant import history
-from models import keys
-from models.kinds import APPLICATION
-from models.kueue import Workload
-from models.settings import Settings
+from spark_kueue.controller.decision.plan import Replace, Together, ref_of
+from spark_kueue.controller.decision.pods import parse_pod
+from spark_kueue.controller.decision.snapshot import Key, Memory, Resource, Snapshot
+from spark_kueue.controller.kinds import decide
+from spark_kueue.controller.lifecycle.preview import EMPTY_CATALOG
+from spark_kueue.models import keys
+from spark_kueue.models.application import APPLICATION, APPLICATION_TYPE
+from spark_kueue.models.kueue import Workload
+from spark_kueue.models.settings import Settings
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 UP = ["Submitted", "DriverRequested", "DriverStarted", "DriverReady", "RunningHealthy"]
@@ -103,6 +103,7 @@ class Scene:
         self.now += timedelta(seconds=seconds)
         resource = Resource(ref_of(APPLICATION, self.raw["metadata"]), self.raw)
         snapshot = Snapshot(
+            APPLICATION_TYPE,
             Key(APPLICATION, "ns", "pi"),
             resource,
             list(self.pods.values()),

@@ -2,9 +2,10 @@
 
 import pytest
 
-from controller.plan import Create, Delete, Patch, TemplateFile
-from controller.snapshot import Memory, Notice
-from models import keys
+from spark_kueue.controller.decision.notice import Notice
+from spark_kueue.controller.decision.plan import Create, Delete, Patch, TemplateFile
+from spark_kueue.controller.decision.snapshot import Memory
+from spark_kueue.models import keys
 from tests.kinds.scene import ADMITTED_POD, PENDING, READY, SUCCEEDED, Scene, flat
 
 FILE = TemplateFile("https://templates.example/pod.yaml")

@@ -3,12 +3,13 @@ from datetime import timedelta
 
 import pytest
 
-from controller.kinds.decide import decide
-from controller.plan import Create, Delete, Ref, Replace
-from controller.snapshot import Key, Part, Resource
 from e2e.sandbox import manifests
-from models import keys
-from models.kinds import CLUSTER, CONFIG_MAP, WORKLOAD
+from spark_kueue.controller.decision.plan import Create, Delete, Ref, Replace
+from spark_kueue.controller.decision.snapshot import Key, OwnedObject, Resource
+from spark_kueue.controller.kinds import decide
+from spark_kueue.models import keys
+from spark_kueue.models.cluster import CLUSTER, CLUSTER_TYPE
+from spark_kueue.models.kinds import CONFIG_MAP, WORKLOAD
 from tests.kinds.scene import flat
 from tests.kueue.samples import ADMITTED, NOW, job, pod, stamp, workload
 
@@ -21,7 +22,13 @@ def steps_of(raw, pods, workloads, parts=()):
     sample = job().snapshot
     resource = Resource(sample.resource.ref._replace(kind=CLUSTER), raw)
     snapshot = replace(
-        sample, key=Key(CLUSTER, "ns", "pi"), resource=resource, pods=pods, workloads=workloads, parts=parts
+        sample,
+        type=CLUSTER_TYPE,
+        key=Key(CLUSTER, "ns", "pi"),
+        resource=resource,
+        pods=pods,
+        workloads=workloads,
+        owned=parts,
     )
     return list(flat(decide(snapshot, NOW).steps))
 
@@ -52,7 +59,7 @@ def test_giving_up_on_a_pod_does_not_forget_a_deactivation(active):
 
 def test_options_that_were_edited_during_a_suspension_are_stored_before_any_pod_can_read_them():
     name = "pi-cluster-conf-map"
-    stale = Part(Ref(CONFIG_MAP, "ns", name, name, "1"), "pi", "pi", {"metadata": {"name": name}})
+    stale = OwnedObject(Ref(CONFIG_MAP, "ns", name, name, "1"), "pi", "pi", {"metadata": {"name": name}})
     steps = steps_of(manifests.spark_cluster("pi", None, conf={"spark.note": "é"}), [], [], [stale])
     kinds = [step.body["kind"] if isinstance(step, Create) else step.ref.kind.name for step in steps]
     assert kinds.index("ConfigMap") < kinds.index("StatefulSet")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from controller.plan import Delete, Replace
+from spark_kueue.controller.decision.plan import Delete, Replace
 from tests.kinds.scene import DELETING, FAILED, READY, SUCCEEDED, Scene, container, exited, flat
 
 EARLIER, MARKED, LATER = (f"2030-01-01T00:00:0{second}Z" for second in (1, 2, 3))

@@ -2,8 +2,8 @@
 
 import pytest
 
-from controller.plan import Create
-from tests.kinds.scene import FAILED, PENDING, READY, Scene
+from spark_kueue.controller.decision.plan import Create, Delete
+from tests.kinds.scene import FAILED, PENDING, Scene
 
 RESTART_ON_EDIT = "spark.operator/restart-on-edit"
 NEW_IMAGE = {"spark.kubernetes.container.image": "spark:new"}
@@ -28,13 +28,12 @@ def test_an_edit_of_the_policies_applies_at_once():
     assert scene.status["phase"] == "ScheduledToRestart"
 
 
-def test_an_edit_between_the_drivers_creation_and_its_record_is_noticed():
+def test_a_driver_that_an_edit_overtakes_before_spark_starts_is_built_again():
     scene = Scene()
     created = {"annotations": scene.step().steps[-1].body["metadata"]["annotations"]}
     scene.edit(sparkConf=NEW_IMAGE)
-    scene.driver(PENDING, metadata=created)
-    scene.driver(READY, metadata=created)
-    assert scene.status["reason"] == "EditPending"
+    assert scene.driver(PENDING, metadata=created).steps == (Delete(scene.pods[scene.driver_name].ref),)
+    assert scene.remove_pods().steps[-1].body["spec"]["containers"][-1]["image"] == "spark:new"
 
 
 def test_the_annotation_restarts_it_with_the_new_spec_and_counts_no_restart():

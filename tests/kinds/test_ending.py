@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from controller.kinds.history import MOST_ENTRIES
-from controller.plan import Delete, Rejection
+from spark_kueue.controller.decision.plan import Delete, Rejection
+from spark_kueue.controller.lifecycle.history import MOST_ENTRIES
 from tests.kinds.scene import FAILED, READY, SUCCEEDED, UP, Scene, flat
 
 

@@ -1,6 +1,6 @@
 from unittest.mock import Mock
 
-from controller.memo import Memo
+from spark_kueue.controller.decision.memo import Memo
 
 
 def test_equal_arguments_share_a_result_and_others_do_not():

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from controller.plan import ConfirmNoOthers, Replace
+from spark_kueue.controller.decision.plan import ConfirmNoOthers, Replace
 from tests.kinds.scene import DELETING, FAILED, PENDING, READY, SUCCEEDED, UP, Scene, container, exited
 
 RUNNING = container(ready=True, running={})

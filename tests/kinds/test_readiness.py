@@ -2,9 +2,9 @@
 
 import pytest
 
-from controller.plan import Create, Patch
 from e2e.sandbox.manifests import dynamic_allocation
-from models import keys
+from spark_kueue.controller.decision.plan import Create, Patch
+from spark_kueue.models import keys
 from tests.kinds.scene import ADMITTED_POD, PENDING, READY, Scene, flat
 
 FOUR = {"spark.executor.instances": 4}

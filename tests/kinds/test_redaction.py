@@ -3,8 +3,8 @@ from itertools import combinations
 
 import pytest
 
-from controller.plan import LONGEST_MESSAGE, Rejection
-from models.settings import REDACTED
+from spark_kueue.controller.decision.plan import LONGEST_MESSAGE, Rejection
+from spark_kueue.models.settings import REDACTED
 from tests.kinds.scene import Scene
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from controller.plan import Create, Delete, Patch, Rejection, Replace
-from controller.snapshot import Memory
-from models import keys
-from models.kinds import WORKLOAD
+from spark_kueue.controller.decision.plan import Create, Delete, Patch, Rejection, Replace
+from spark_kueue.controller.decision.snapshot import Memory
+from spark_kueue.models import keys
+from spark_kueue.models.kinds import WORKLOAD
 from tests.kinds.scene import ADMITTED_POD, PENDING, READY, SUCCEEDED, Scene, flat
 
 FULL = "exceeded quota: compute, requested: pods=1"

@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from controller.plan import ConfirmNameFree, Create, Patch, Rejection, Replace
-from controller.snapshot import Memory
+from spark_kueue.controller.decision.plan import ConfirmNameFree, Create, Patch, Rejection, Replace
+from spark_kueue.controller.decision.snapshot import Memory
 from tests.kinds.scene import PENDING, READY, SUCCEEDED, UP, Scene, container, flat
 
 NAMES = {Replace: "status", ConfirmNameFree: "no earlier conf"}

@@ -3,22 +3,22 @@
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
-from controller.kinds.preview import EMPTY_CATALOG
-from controller.kueue.queued import Queued
-from controller.plan import Ref
-from controller.pods import parse_pod
-from controller.snapshot import Key, Memory, Resource, Snapshot
-from models import keys
-from models.kinds import APPLICATION
-from models.kueue import ResourceFlavor, Workload
-from models.settings import Settings
+from spark_kueue.controller.decision.plan import Ref
+from spark_kueue.controller.decision.pods import parse_pod
+from spark_kueue.controller.decision.snapshot import Key, Memory, Resource, Snapshot
+from spark_kueue.controller.kueue.queued import Queued
+from spark_kueue.controller.lifecycle.preview import EMPTY_CATALOG
+from spark_kueue.models import keys
+from spark_kueue.models.application import APPLICATION, APPLICATION_TYPE
+from spark_kueue.models.kueue import ResourceFlavor, Workload
+from spark_kueue.models.settings import Settings
 
 NOW = datetime(2030, 1, 1, 0, 0, 30, tzinfo=UTC)
 ADMITTED = {"QuotaReserved": True, "Admitted": True}
 
 
 @dataclass
-class Shelf:
+class Lister:
     by_name: dict = field(default_factory=dict)
     trouble: str | None = None
 
@@ -46,13 +46,22 @@ def resource(labels=None, annotations=None):
 
 
 def job(base=None, extras=(), labels=None, now=NOW, settings=None, answers=None, **shelves):
-    flavors = Shelf({name: ResourceFlavor(node_labels={"pool": name}) for name in ("usual", "spot")})
+    flavors = Lister({name: ResourceFlavor(node_labels={"pool": name}) for name in ("usual", "spot")})
     catalog = replace(EMPTY_CATALOG, **({"flavors": flavors} | shelves))
     own, memory = resource(labels), Memory(answers=answers or {})
     snapshot = Snapshot(
-        Key(APPLICATION, "ns", "pi"), own, (), (), (), None, catalog, Settings(**(settings or {})), memory
+        APPLICATION_TYPE,
+        Key(APPLICATION, "ns", "pi"),
+        own,
+        (),
+        (),
+        (),
+        None,
+        catalog,
+        Settings(**(settings or {})),
+        memory,
     )
-    return Queued(snapshot, own, now, {keys.APP_NAME: "pi"}, "base", base, tuple(extras), "executor", ())
+    return Queued(snapshot, own, now, {}, {keys.APP_NAME: "pi"}, "base", base, tuple(extras), "executor", ())
 
 
 def pod_spec(cpu="1", **more):

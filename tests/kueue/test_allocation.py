@@ -2,13 +2,13 @@ from datetime import timedelta
 
 import pytest
 
-from controller.kueue.allocation import allocate
-from controller.plan import Create, Delete, NodeLabels
-from models import keys
-from models.kinds import POD
-from models.kueue import ClusterQueue, LocalQueue
+from spark_kueue.controller.decision.plan import Create, Delete, NodeLabels
+from spark_kueue.controller.kueue.allocation import allocate
+from spark_kueue.models import keys
+from spark_kueue.models.kinds import POD
+from spark_kueue.models.kueue import ClusterQueue, LocalQueue
 from tests.kinds.scene import flat
-from tests.kueue.samples import ADMITTED, NOW, Shelf, elastic, extra, job, pod, workload
+from tests.kueue.samples import ADMITTED, NOW, Lister, elastic, extra, job, pod, workload
 
 EVICTED = ADMITTED | {"Evicted": (True, "Preempted")}
 IN_BASE = pod("e1", "base")
@@ -213,8 +213,8 @@ def test_old_extras_step_aside_in_a_strict_queue(strategy, second, age, expected
         [IN_BASE, pod("e2", age=age), pod("e3", age=age)],
         [extra("e2", {})],
         now=minute + timedelta(seconds=second),
-        local_queues=Shelf({"main": LocalQueue(namespace="ns", cluster_queue="all")}),
-        cluster_queues=Shelf({"all": ClusterQueue(queueing_strategy=strategy)}),
+        local_queues=Lister({"main": LocalQueue(namespace="ns", cluster_queue="all")}),
+        cluster_queues=Lister({"all": ClusterQueue(queueing_strategy=strategy)}),
     )
     assert told(allocation) == expected
     assert allocation.wake_at == (wake_second and minute + timedelta(seconds=wake_second))

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from controller.kueue.manifests import base_workload, edited_timeouts, extra_workload
-from controller.kueue.request import build_request
+from spark_kueue.controller.kueue.manifests import base_workload, edited_timeouts, extra_workload
+from spark_kueue.controller.kueue.request import build_request
 from tests.kueue.samples import job, pod_spec, resource, workload
 
 TIMEOUTS = "kueue.x-k8s.io/wait-for-pods-ready"

@@ -1,8 +1,8 @@
 import pytest
 
-from controller.kueue.options import Options, read_options
-from models import keys
-from models.base import SpecError
+from spark_kueue.controller.kueue.options import Options, read_options
+from spark_kueue.models import keys
+from spark_kueue.models.base import SpecError
 from tests.kueue.samples import resource
 
 

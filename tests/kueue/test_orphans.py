@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from controller.kinds.job import no_other_pods
-from controller.kueue.release import release_orphans
+from spark_kueue.controller.kueue.release import release_orphans
+from spark_kueue.controller.lifecycle.job import no_hidden_pods
 from tests.kueue.samples import NOW, job, pod, stamp, workload
 
 EXECUTOR = pod("e1", "base")
@@ -29,6 +29,6 @@ UNNAMED = replace(EXECUTOR, workload=None)
 )
 def test_which_pods_hold_it(left, held):
     base = workload()
-    orphan = base.but(metadata=base.metadata.but(deletion_timestamp=stamp()))
+    orphan = base.replace(metadata=base.metadata.replace(deletion_timestamp=stamp()))
     snapshot = replace(job().snapshot, resource=None, workloads=[orphan], pods=[left])
-    assert bool(release_orphans(snapshot, no_other_pods(snapshot), NOW).steps) != held
+    assert bool(release_orphans(snapshot, no_hidden_pods(snapshot), NOW).steps) != held

@@ -1,17 +1,17 @@
 import pytest
 
-from controller.kueue.priority import follow_priority_label, priority_changes, resolve_priority
-from models import keys
-from models.kueue import PriorityClass
-from tests.kueue.samples import ADMITTED, Shelf, job, workload
+from spark_kueue.controller.kueue.priority import follow_priority_label, priority_changes, resolve_priority
+from spark_kueue.models import keys
+from spark_kueue.models.kueue import PriorityClass
+from tests.kueue.samples import ADMITTED, Lister, job, workload
 
 
 def classes(default=(), **values):
-    return Shelf({n: PriorityClass(name=n, value=v, global_default=n in default) for n, v in values.items()})
+    return Lister({n: PriorityClass(name=n, value=v, global_default=n in default) for n, v in values.items()})
 
 
 def classes_with_default():
-    return Shelf(classes(high=9).by_name | {"default": PriorityClass(name="default", value=7)})
+    return Lister(classes(high=9).by_name | {"default": PriorityClass(name="default", value=7)})
 
 
 def of_kueue(name, value=1):
@@ -42,7 +42,7 @@ def resolve(label=None, pod_classes=(), default=(), **shelves):
         ({"label": "high", "pod_classes": ("a",)}, of_kueue("high", 9)),
         ({"pod_classes": ("a",), "workload_priorities": classes_with_default()}, of_kueue("default", 7)),
         ({"label": "high", "workload_priorities": classes_with_default()}, of_kueue("high", 9)),
-        ({"label": "high", "workload_priorities": Shelf(trouble="forbidden")}, {}),
+        ({"label": "high", "workload_priorities": Lister(trouble="forbidden")}, {}),
     ],
 )
 def test_the_order_of_sources(given, expected):

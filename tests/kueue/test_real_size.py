@@ -2,13 +2,13 @@
 
 import pytest
 
-from controller.kueue.allocation import allocate
-from controller.kueue.slots import Slot
-from controller.plan import Create, Delete
-from models import keys
-from models.kueue import ClusterQueue, LocalQueue
+from spark_kueue.controller.decision.plan import Create, Delete
+from spark_kueue.controller.kueue.allocation import allocate
+from spark_kueue.controller.kueue.slots import Slot
+from spark_kueue.models import keys
+from spark_kueue.models.kueue import ClusterQueue, LocalQueue
 from tests.kinds.scene import flat
-from tests.kueue.samples import ADMITTED, Shelf, elastic, extra, job, pod, workload
+from tests.kueue.samples import ADMITTED, Lister, elastic, extra, job, pod, workload
 
 DISK, GPU = "ephemeral-storage", "example.com/gpu"
 
@@ -27,8 +27,8 @@ def written(*resources):
 
 def covering(*resources):
     return {
-        "local_queues": Shelf({"main": LocalQueue(namespace="ns", cluster_queue="all")}),
-        "cluster_queues": Shelf({"all": ClusterQueue(resource_groups=[{"coveredResources": resources}])}),
+        "local_queues": Lister({"main": LocalQueue(namespace="ns", cluster_queue="all")}),
+        "cluster_queues": Lister({"all": ClusterQueue(resource_groups=[{"coveredResources": resources}])}),
     }
 
 

@@ -1,9 +1,9 @@
 import pytest
 
-from controller.kueue.request import Scale, build_request, scheduling_template
-from models import keys
-from models.base import SpecError
-from models.footprint import fits, footprint
+from spark_kueue.controller.kueue.request import Scale, build_request, scheduling_template
+from spark_kueue.models import keys
+from spark_kueue.models.base import SpecError
+from spark_kueue.models.footprint import fits, footprint
 from tests.kueue.samples import pod_spec, resource
 
 POD = {"spec": pod_spec()}
@@ -15,7 +15,7 @@ def at_least(count):
 
 
 def fixed(count, minimum=0, start=0, role="executor"):
-    return Scale(role, POD, count, False, minimum, None, start)
+    return Scale(role, POD, count, False, minimum, None, start, takes_partial_admission=role == "executor")
 
 
 def varying(minimum, maximum):

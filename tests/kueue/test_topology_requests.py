@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from controller.kueue.request import Scale, build_request
-from controller.kueue.topology import (
+from spark_kueue.controller.kueue.request import Scale, build_request
+from spark_kueue.controller.kueue.topology import (
     check_group,
     check_slices_placed,
     domains,
@@ -12,7 +12,7 @@ from controller.kueue.topology import (
     has_grouped_slices,
     topology_request,
 )
-from models.base import SpecError
+from spark_kueue.models.base import SpecError
 from tests.kueue.samples import pod_spec, resource, workload
 
 PREFIX = "kueue.x-k8s.io/podset-"

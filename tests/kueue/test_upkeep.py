@@ -6,14 +6,13 @@ from fractions import Fraction
 
 import pytest
 
-from controller.kinds.application.view import view
-from controller.kinds.delegated import follow_worker
-from controller.kinds.readiness import Leniency
-from controller.kinds.running import keep_up
-from controller.plan import Plan
-from controller.pods import Driver
-from controller.snapshot import Resource
-from models.application import ApplicationSpec
+from spark_kueue.controller.decision.plan import Plan
+from spark_kueue.controller.decision.pods import Driver
+from spark_kueue.controller.decision.snapshot import Resource
+from spark_kueue.controller.kinds.application.view import view
+from spark_kueue.controller.lifecycle.delegated import follow_worker
+from spark_kueue.controller.lifecycle.readiness import Leniency
+from spark_kueue.controller.lifecycle.running import keep_up
 from tests.kueue.samples import ADMITTED, NOW, job, pod, stamp, workload
 
 READY = ADMITTED | {"PodsReady": (True, "Started")}
@@ -28,7 +27,7 @@ def running(base, pods=(), **status):
     sample = job()
     resource = Resource(sample.resource.ref, sample.resource.raw | {"status": usual | status})
     snapshot = replace(sample.snapshot, resource=resource, pods=pods, workloads=[base])
-    return view(snapshot, resource, ApplicationSpec(runtime_versions={"sparkVersion": "4.2.0"}), NOW)
+    return view(snapshot, resource, NOW)
 
 
 @pytest.mark.parametrize(

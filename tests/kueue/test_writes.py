@@ -1,7 +1,7 @@
 import pytest
 
-from controller.kueue import writes
-from controller.kueue.release import hold
+from spark_kueue.controller.kueue import writes
+from spark_kueue.controller.kueue.release import hold
 from tests.kueue.samples import ADMITTED, NOW, job, stamp, workload
 
 SPENT = "accumulatedPastExecutionTimeSeconds"

@@ -2,7 +2,7 @@ import pytest
 
 from e2e.sandbox import manifests
 from e2e.sandbox.client import ApiError
-from models.crds import definitions
+from spark_kueue.controller.kinds import definitions
 
 
 def fields(schema, path=""):

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models.footprint import fits
-from models.quantity import quantity
-from models.selectors import Selector
+from spark_kueue.models.footprint import fits
+from spark_kueue.models.quantity import quantity
+from spark_kueue.models.selectors import Selector
 
 
 @pytest.mark.parametrize(

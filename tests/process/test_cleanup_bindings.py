@@ -4,20 +4,20 @@ import asyncio
 
 import pytest
 
-from controller.caches import Feed
-from controller.process.cleanup_bindings import FINALIZER, CleanupBindings
-from controller.runtime.store import Store
-from models import keys
-from models.kinds import WORKLOAD
-from models.settings import PREFIX, Settings
+from spark_kueue.controller.loop.caches import WatchSpec
+from spark_kueue.controller.process.cleanup_bindings import FINALIZER, CleanupBindings
+from spark_kueue.controller.runtime.store import Store
+from spark_kueue.models import keys
+from spark_kueue.models.kinds import WORKLOAD
+from spark_kueue.models.settings import PREFIX, Settings
 from tests.runtime.stand_ins import Puppet, error, page, pod, virtual
 
 
 def start(watched="team"):
     """With an empty cache of Workloads."""
     api, settings = Puppet(), Settings.model_validate({f"{PREFIX}watchedNamespaces": watched})
-    feeds = [Feed(Store(WORKLOAD, dict), "job", required=False)]
-    api.task = asyncio.create_task(CleanupBindings(api, feeds, lambda: settings).run())
+    watch_specs = [WatchSpec(Store(WORKLOAD, dict), "job", required=False)]
+    api.task = asyncio.create_task(CleanupBindings(api, watch_specs, lambda: settings).run())
     return api
 
 

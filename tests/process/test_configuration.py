@@ -3,15 +3,15 @@ import itertools
 
 import pytest
 
-from controller.process.configuration import (
+from spark_kueue.controller.config.configuration import (
     ConfigurationError,
     as_properties,
     lease_timing,
     load_settings,
     overridden,
 )
-from controller.process.live_settings import watched_namespaces
-from models.settings import IGNORED, PREFIX, REDACTED, Settings
+from spark_kueue.controller.config.live_settings import watched_namespaces
+from spark_kueue.models.settings import IGNORED, PREFIX, REDACTED, Settings
 
 
 def prefixed(properties):
@@ -101,7 +101,7 @@ def test_only_valid_values_of_live_keys_override():
         "events.minIntervalSeconds": "x",
         "name": "n",
     }
-    assert overridden(base, prefixed(changes), complaints.append) == base.but(events_enabled=False)
+    assert overridden(base, prefixed(changes), complaints.append) == base.replace(events_enabled=False)
     assert len(complaints) == 2 and "without a restart" in complaints[1]
 
 

@@ -9,18 +9,18 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from prometheus_client import generate_latest
 
-from controller.process.metrics import ResourceMetrics
-from controller.process.sentinels import Sentinels
-from controller.process.tasks import background
-from controller.process.workers import Workers
-from controller.runtime.api import path
-from controller.runtime.metrics import REGISTRY
-from controller.runtime.queue import Priority, WorkQueue
-from controller.snapshot import Key
-from models import keys
-from models.kinds import APPLICATION
+from spark_kueue.controller.decision.snapshot import Key
+from spark_kueue.controller.process.metrics import ResourceMetrics
+from spark_kueue.controller.process.sentinels import Sentinels
+from spark_kueue.controller.process.tasks import background
+from spark_kueue.controller.process.workers import Workers
+from spark_kueue.controller.runtime.metrics import REGISTRY
+from spark_kueue.controller.runtime.queue import Priority, WorkQueue
+from spark_kueue.kube.api import path
+from spark_kueue.models import keys
+from spark_kueue.models.application import APPLICATION
 from tests.process.probes import total
-from tests.runtime.stand_ins import Shelf, error, now, virtual
+from tests.runtime.stand_ins import Lister, error, now, virtual
 
 KEY = Key(APPLICATION, "a", "pi")
 NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
@@ -89,7 +89,7 @@ def sentinel(generation):
 @pytest.mark.parametrize(("refusal", "late"), [(None, True), (error(500), False), (error(422), False)])
 @virtual
 async def test_a_sentinel_is_late_until_a_worker_has_seen_the_edit(refusal, late):
-    api = Shelf()
+    api = Lister()
     api.objects[path(*KEY)] = sentinel(1)
     api.trouble, sentinels = refusal, Sentinels(api)
     sentinels.observe(APPLICATION, None, sentinel(1))
@@ -121,13 +121,13 @@ def test_waits_are_measured_from_stored_times_and_a_groups_series_end_after_it()
     metrics.observe(
         APPLICATION, running, application("measured", phase="Suspended", currentState=eviction), NOON
     )
-    metrics.take_stock([(APPLICATION, running)], NOON + timedelta(hours=1))
-    metrics.take_stock([], NOON + timedelta(hours=1, minutes=5))
+    metrics.refresh_gauges([(APPLICATION, running)], NOON + timedelta(hours=1))
+    metrics.refresh_gauges([], NOON + timedelta(hours=1, minutes=5))
     text = generate_latest(REGISTRY).decode()
     assert total(text, "admission_wait_seconds_sum", namespace="measured") == 90
     assert total(text, "start_latency_seconds_sum", namespace="measured") == 7
     assert total(text, "evictions_total", namespace="measured") == 1
-    metrics.take_stock([], NOON + timedelta(hours=2))
+    metrics.refresh_gauges([], NOON + timedelta(hours=2))
     assert b"measured" not in generate_latest(REGISTRY)
 
 
@@ -135,8 +135,8 @@ def test_waits_are_measured_from_stored_times_and_a_groups_series_end_after_it()
 def test_the_log_quotes_no_value_in_an_error_and_no_name_can_forge_a_line(form):
     program = f"""
 import structlog
-from controller.process import logs
-from models.settings import Settings
+from spark_kueue.controller.process import logs
+from spark_kueue.models.settings import Settings
 logs.configure(Settings(log_format={form!r}))
 log, secret = structlog.get_logger(), "hunter" + "2"
 log.info("Seen", name="a\\nforged\\x1b[2J")

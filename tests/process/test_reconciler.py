@@ -4,15 +4,17 @@ from datetime import UTC, datetime
 
 import pytest
 
-from controller import reconcile
-from controller.plan import Delete, Event, Plan, Replace
-from controller.runtime.api import ApiError
-from controller.runtime.queue import Priority, WorkQueue
-from controller.snapshot import Key
 from e2e.sandbox import manifests
-from models import keys
-from models.kinds import APPLICATION, POD, WORKLOAD
-from models.settings import Settings
+from spark_kueue.controller import kinds
+from spark_kueue.controller.decision.plan import Delete, Event, Plan, Replace
+from spark_kueue.controller.decision.snapshot import Key
+from spark_kueue.controller.loop import reconcile
+from spark_kueue.controller.runtime.queue import Priority, WorkQueue
+from spark_kueue.kube.api import ApiError
+from spark_kueue.models import keys
+from spark_kueue.models.application import APPLICATION
+from spark_kueue.models.kinds import POD, WORKLOAD
+from spark_kueue.models.settings import Settings
 from tests.kueue.samples import identity, stamp
 from tests.runtime.stand_ins import virtual
 
@@ -22,15 +24,23 @@ KEY = Key(APPLICATION, "ns", "pi")
 class Rig:
     """Also the reconciler's API server, which takes only the given methods, and its recorder."""
 
-    def __init__(self, *methods, code=503):
+    def __init__(self, *methods, code=503, decide=kinds.decide):
         self.code = code
         self.methods, self.events, self.queue = methods, [], WorkQueue(5)
         self.reconciler = reconcile.Reconciler(
-            self, self.queue, self, Settings, None, lambda: datetime.now(UTC), lambda *_: None
+            self,
+            self.queue,
+            self,
+            Settings,
+            None,
+            lambda: datetime.now(UTC),
+            lambda *_: None,
+            kinds.TYPES,
+            decide,
         )
 
     def add(self, kind, raw):
-        store = next(feed.store for feed in self.reconciler.feeds if feed.store.kind == kind)
+        store = next(watch.store for watch in self.reconciler.watch_specs if watch.store.kind == kind)
         store.observe(store.open("", ""), "ADDED", raw)
 
     async def request(self, method, path, *, body=None, **_):
@@ -70,14 +80,13 @@ async def test_an_ending_comes_first_if_it_frees_quota(reserved, priority):
 
 @pytest.mark.parametrize(("methods", "events"), [(["PUT"], ["Stored"]), ([], [])])
 @virtual
-async def test_a_stored_status_has_its_event_even_if_a_later_step_fails(monkeypatch, methods, events):
+async def test_a_stored_status_has_its_event_even_if_a_later_step_fails(methods, events):
     def decide(snapshot, _):
         ref = snapshot.resource.ref
         steps = Replace(ref, {"status": {"reason": "Stored"}}, status=True), Delete(ref._replace(kind=POD))
         return Plan(steps, events=(Event("Stored", "It is stored."),))
 
-    monkeypatch.setattr(reconcile, "decide", decide)
-    rig = Rig(*methods)
+    rig = Rig(*methods, decide=decide)
     rig.add(APPLICATION, {"metadata": identity("pi")})
     assert await rig.reconciler.reconcile(await rig.queue.get()) == "unavailable"
     assert rig.events == events

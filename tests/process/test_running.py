@@ -9,16 +9,16 @@ from datetime import datetime
 import psutil
 import pytest
 
-from controller.process.installed_crds import UnsuitableCrds, check_crds
-from controller.runtime.client import Client
-from controller.runtime.credentials import Credentials
 from e2e.sandbox import manifests
 from e2e.sandbox.operator_process import Operator
 from e2e.sandbox.tenant import APPLICATION, Tenant, history
 from e2e.sandbox.waiting import stays, until
-from models import keys
-from models.crds import definitions
-from models.settings import PREFIX
+from spark_kueue.controller.kinds import definitions
+from spark_kueue.controller.process.installed_crds import UnsuitableCrds, check_crds
+from spark_kueue.kube.credentials import Credentials
+from spark_kueue.kube.http import Client
+from spark_kueue.models import keys
+from spark_kueue.models.settings import PREFIX
 from tests.process.probes import probe, total, wait_health, wait_log, wait_metric
 
 DYNAMIC_LABELS = {

@@ -5,11 +5,11 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from controller.process.template_files import read_template
-from controller.process.template_parsing import MOST_BYTES, parse_template
-from controller.runtime.writer import Unavailable
-from models.base import SpecError
-from models.settings import Settings
+from spark_kueue.controller.config.template_files import read_template
+from spark_kueue.controller.config.template_parsing import MOST_BYTES, parse_template
+from spark_kueue.controller.runtime.writer import Unavailable
+from spark_kueue.models.base import SpecError
+from spark_kueue.models.settings import Settings
 
 TEXT = "kind: Pod\nmetadata:\n  labels: {day: 2027-01-02}\n"
 POD = {"kind": "Pod", "metadata": {"labels": {"day": "2027-01-02"}}}

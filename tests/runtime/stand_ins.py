@@ -4,9 +4,9 @@ import asyncio
 import functools
 from typing import NamedTuple
 
-from controller.runtime.api import ApiError
-from controller.runtime.store import Listing, Store
-from models.kinds import POD
+from spark_kueue.controller.runtime.store import Listing, Store
+from spark_kueue.kube.api import ApiError
+from spark_kueue.models.kinds import POD
 from tests.simulation.clock import Clock
 
 
@@ -111,7 +111,7 @@ async def _answer(call):
     return answer
 
 
-class Shelf:
+class Lister:
     """Stores objects by path, with versions. `trouble` is raised instead, or awaited first."""
 
     def __init__(self):

@@ -9,13 +9,14 @@ import yaml
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from controller.runtime import client, credentials
-from controller.runtime.api import NO_ANSWER, ApiError, path
-from controller.runtime.client import Client
-from controller.runtime.credentials import Credentials, CredentialsError
-from controller.runtime.kubeconfig import pod
-from models.kinds import NODE, POD, WORKLOAD
-from tests.runtime.kubeconfig.certificates import ROOT, SERVER, encoded
+from spark_kueue.kube import credentials
+from spark_kueue.kube import http as client
+from spark_kueue.kube.api import NO_ANSWER, ApiError, path
+from spark_kueue.kube.credentials import Credentials, CredentialsError
+from spark_kueue.kube.http import Client
+from spark_kueue.kube.kubeconfig import pod
+from spark_kueue.models.kinds import NODE, POD, WORKLOAD
+from tests.kube.kubeconfig.certificates import ROOT, SERVER, encoded
 
 
 def write_kubeconfig(file, server, user, current="main"):

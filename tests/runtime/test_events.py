@@ -1,12 +1,12 @@
 import asyncio
 import re
 
-from controller.plan import Event, Ref
-from controller.runtime import events
-from controller.runtime.events import Recorder
-from models.kinds import APPLICATION
-from models.settings import Settings
-from tests.runtime.stand_ins import Shelf, error, virtual
+from spark_kueue.controller.decision.plan import Event, Ref
+from spark_kueue.controller.runtime import events
+from spark_kueue.controller.runtime.events import Recorder
+from spark_kueue.models.application import APPLICATION
+from spark_kueue.models.settings import Settings
+from tests.runtime.stand_ins import Lister, error, virtual
 
 HELD = Event("SuspendHeld", "held")
 
@@ -16,7 +16,7 @@ def app(name="pi"):
 
 
 def start(api=None, busy=lambda: False, **settings):
-    api, policy = api or Shelf(), Settings(**settings)
+    api, policy = api or Lister(), Settings(**settings)
     recorder = Recorder(api, lambda: policy, busy)
     recorder.task = asyncio.create_task(recorder.run())
     return api, recorder

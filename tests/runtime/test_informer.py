@@ -3,8 +3,8 @@ from itertools import pairwise
 
 import pytest
 
-from controller.runtime.informer import Informer
-from models.settings import Settings
+from spark_kueue.controller.runtime.informer import Informer
+from spark_kueue.models.settings import Settings
 from tests.runtime.stand_ins import Puppet, Recording, error, page, pod, virtual
 
 WATCH_SECONDS = Settings().watch_seconds
@@ -81,7 +81,7 @@ async def test_timeouts_are_jittered_and_a_quiet_kind_is_not_blindness():
     for _ in range(30):
         timeouts.add(watch.params["seconds"])
         await asyncio.sleep(watch.params["seconds"])
-        assert not informer.blind
+        assert not informer.stale
         watch.reply(None)
         watch = await api.next("WATCH")
     assert len(timeouts) > 3 and min(timeouts) >= WATCH_SECONDS
@@ -92,7 +92,7 @@ async def test_timeouts_are_jittered_and_a_quiet_kind_is_not_blindness():
 async def test_failing_watches_are_paced_and_mean_blindness_until_one_works(ending):
     api, _, informer, watch = await watching()
     times = []
-    while not informer.blind:
+    while not informer.stale:
         watch.reply(ending)
         times.append((watch := await api.next("WATCH")).at)
     assert 60 < times[-1] < 120
@@ -100,7 +100,7 @@ async def test_failing_watches_are_paced_and_mean_blindness_until_one_works(endi
     await asyncio.sleep(watch.params["seconds"])
     watch.reply(None)
     await api.next("WATCH")
-    assert not informer.blind
+    assert not informer.stale
 
 
 @pytest.mark.parametrize(("code", "problem"), [(404, "Pod (v1) is not installed"), (403, "refused")])
@@ -111,7 +111,7 @@ async def test_an_optional_kind_says_why_it_is_missing_and_is_picked_up_later(co
     for _ in range(60):
         (await api.next("GET")).reply(error(code))
     call = await api.next("GET")
-    assert informer.settled and not informer.blind
+    assert informer.settled and not informer.stale
     call.reply(page(10))
     await api.next("WATCH")
     assert told == [problem, None]

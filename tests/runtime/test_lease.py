@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from controller.runtime.lease import Lease, LeaseLost, Timing
-from tests.runtime.stand_ins import Shelf, error, now, virtual
+from spark_kueue.controller.runtime.lease import Lease, LeaseLost, Timing
+from tests.runtime.stand_ins import Lister, error, now, virtual
 
 PATH = "/apis/coordination.k8s.io/v1/namespaces/a/leases/lock"
 
@@ -13,14 +13,14 @@ def candidate(api, identity):
 
 
 async def leading():
-    api = Shelf()
+    api = Lister()
     await (leader := candidate(api, "one")).acquire()
     return api, leader, asyncio.create_task(leader.keep())
 
 
 @virtual
 async def test_of_many_candidates_one_leads_for_as_long_as_it_renews():
-    api = Shelf()
+    api = Lister()
     leases = [candidate(api, str(number)) for number in range(5)]
 
     async def compete(lease):
@@ -50,7 +50,7 @@ async def test_a_standby_follows_a_dead_leader_after_its_deadline_and_within_20_
 @pytest.mark.parametrize("renewed", ["1999-01-01T00:00:00.000000Z", "2999-01-01T00:00:00.000000Z"])
 @virtual
 async def test_expiry_takes_the_holders_duration_and_ignores_its_clock(renewed):
-    api = Shelf()
+    api = Lister()
     spec = {"holderIdentity": "apache", "leaseDurationSeconds": 180, "renewTime": renewed}
     api.objects[PATH] = {"metadata": {"name": "lock"}, "spec": spec}
     await candidate(api, "two").acquire()

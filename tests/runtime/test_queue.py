@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pytest
 
-from controller.runtime.queue import Priority, WorkQueue
+from spark_kueue.controller.runtime.queue import Priority, WorkQueue
 from tests.runtime.stand_ins import now, virtual
 
 

@@ -1,6 +1,6 @@
 import asyncio
 
-from controller.runtime.right_of_way import CLAIM_SECONDS, FEW_IN_FLIGHT, RightOfWay
+from spark_kueue.controller.runtime.right_of_way import CLAIM_SECONDS, FEW_IN_FLIGHT, RightOfWay
 from tests.runtime.stand_ins import now, virtual
 
 

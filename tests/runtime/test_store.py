@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from controller.runtime.store import Listing, Store
-from models.kinds import POD
+from spark_kueue.controller.runtime.store import Listing, Store
+from spark_kueue.models.kinds import POD
 from tests.runtime.stand_ins import Recording, pod, relist
 
 

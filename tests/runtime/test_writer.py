@@ -4,18 +4,28 @@ import asyncio
 
 import pytest
 
-from controller.plan import ConfirmNoOthers, Create, Delete, Event, Patch, Replace, Together, ref_of
-from controller.runtime import api as api_module
-from controller.runtime.client import Client
-from controller.runtime.credentials import Credentials
-from controller.runtime.events import Recorder
-from controller.runtime.informer import Informer
-from controller.runtime.store import Store
-from controller.runtime.writer import Conflict, Rejected, Unavailable, Writer
-from controller.snapshot import owned_by
 from e2e.sandbox import manifests
-from models.kinds import APPLICATION, CONFIG_MAP, POD, SERVICE
-from models.settings import Settings
+from spark_kueue.controller.decision.metadata import owned_by
+from spark_kueue.controller.decision.plan import (
+    ConfirmNoOthers,
+    Create,
+    Delete,
+    Event,
+    Patch,
+    Replace,
+    Together,
+    ref_of,
+)
+from spark_kueue.controller.runtime.events import Recorder
+from spark_kueue.controller.runtime.informer import Informer
+from spark_kueue.controller.runtime.store import Store
+from spark_kueue.controller.runtime.writer import Conflict, Rejected, Unavailable, Writer
+from spark_kueue.kube import api as api_module
+from spark_kueue.kube.credentials import Credentials
+from spark_kueue.kube.http import Client
+from spark_kueue.models.application import APPLICATION
+from spark_kueue.models.kinds import CONFIG_MAP, POD, SERVICE
+from spark_kueue.models.settings import Settings
 from tests.runtime.stand_ins import Puppet, Recording, error, now, pod, relist, virtual
 
 HOLD = {"finalizers": ["example.com/hold"]}

@@ -11,7 +11,7 @@ from e2e.sandbox.operator_process import as_text
 from e2e.sandbox.tenant import RACK_LABEL, is_gated
 from e2e.sandbox.waiting import stays, until
 from e2e.sandbox.webhook import Mutation
-from models import keys
+from spark_kueue.models import keys
 
 
 def create_pod(tenant, name="pod", spec=None, labels=None, **behaviour):

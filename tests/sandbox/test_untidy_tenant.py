@@ -5,7 +5,7 @@ import pytest
 from e2e.sandbox import manifests, steering, untidy
 from e2e.sandbox.client import ApiError, is_true
 from e2e.sandbox.webhook import Mutation
-from models import keys
+from spark_kueue.models import keys
 from tests.integration.ledger import Ledger
 
 

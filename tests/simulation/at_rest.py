@@ -1,7 +1,7 @@
 """The guarantees that hold once faults have stopped and nothing is due any more."""
 
-from controller.snapshot import Key
-from models import keys
+from spark_kueue.controller.decision.snapshot import Key
+from spark_kueue.models import keys
 from tests.simulation.invariants import LASTING, Invariant, require
 from tests.simulation.kueue import is_queued
 from tests.simulation.objects import (

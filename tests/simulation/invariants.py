@@ -6,7 +6,7 @@ They are checked against what really happened, and use none of the operator's ow
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from models import keys
+from spark_kueue.models import keys
 from tests.simulation.clock import seconds_of
 from tests.simulation.objects import (
     APPLICATION,

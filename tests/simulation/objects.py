@@ -1,6 +1,6 @@
 """Reading Kubernetes objects, apart from the operator's own code so as to check it."""
 
-from models import keys
+from spark_kueue.models import keys
 
 APPLICATION, CLUSTER = "SparkApplication", "SparkCluster"
 NAMESPACE = "default"

@@ -5,11 +5,12 @@ from enum import StrEnum
 
 import orjson
 
-from controller.reconcile import Reconciler
-from controller.runtime.api import JSON, NO_ANSWER, ApiError
-from controller.runtime.queue import WorkQueue
-from controller.runtime.store import ALL, Listing
-from models.settings import Settings
+from spark_kueue.controller.kinds import TYPES
+from spark_kueue.controller.loop.reconcile import Reconciler
+from spark_kueue.controller.runtime.queue import WorkQueue
+from spark_kueue.controller.runtime.store import ALL, Listing
+from spark_kueue.kube.api import JSON, NO_ANSWER, ApiError
+from spark_kueue.models.settings import Settings
 from tests.simulation.clock import fail
 from tests.simulation.server import locate
 
@@ -37,7 +38,7 @@ READ_FAULTS = (Fault.CRASH_BEFORE, Fault.OUTAGE)
 class Operator:
     """Outlives its processes. Requests and events are numbered, and `faults` says what befalls which."""
 
-    def __init__(self, clock, server, pace, trace, faults):
+    def __init__(self, clock, server, pace, trace, faults, decide):
         self.clock, self.server, self.pace, self.trace = clock, server, pace, trace
         self.points = []  # For each request and event so far, the faults that could have befallen it.
         self.request_time, self.reply_time, self.watch_time = map(pace.of, ("request", "reply", "watch"))
@@ -45,7 +46,7 @@ class Operator:
         self.has_met_fault = False
         self.outage_until = 0.0
         self.process = None
-        self._faults = faults
+        self.decide, self._faults = decide, faults
 
     def start(self):
         self.process = Process(self)
@@ -82,9 +83,17 @@ class Process:
         self.with_events = set()
         self.queue = WorkQueue(50)
         self.reconciler = Reconciler(
-            self, self.queue, self, lambda: _SETTINGS, None, self._clock.now, lambda *_: None
+            self,
+            self.queue,
+            self,
+            lambda: _SETTINGS,
+            None,
+            self._clock.now,
+            lambda *_: None,
+            TYPES,
+            operator.decide,
         )
-        self.watches = [Watch(operator, feed) for feed in self.reconciler.feeds]
+        self.watches = [Watch(operator, watch) for watch in self.reconciler.watch_specs]
         self._tasks = [self._clock.create_task(self._work()) for _ in range(_WORKERS)]
 
     def kill(self):
@@ -166,11 +175,11 @@ class Process:
 class Watch:
     """Feeds one store as an informer does: in order, and with a new list after events were lost."""
 
-    def __init__(self, operator, feed):
-        self.kind, self.store = feed.store.kind.name, feed.store
-        self.scope = self.store.open(ALL, feed.selector)
+    def __init__(self, operator, watch):
+        self.kind, self.store = watch.store.kind.name, watch.store
+        self.scope = self.store.open(ALL, watch.selector)
         self._operator, self._clock, self._server = operator, operator.clock, operator.server
-        self._selector = feed.selector
+        self._selector = watch.selector
         self._events = deque()
         self._held_until = 0.0
         self._skipping = False

@@ -7,7 +7,7 @@ come true, so a scenario's last one is the result that no fault may change.
 from functools import partial
 
 from e2e.sandbox.manifests import application, dynamic_allocation, spark_cluster
-from models import keys
+from spark_kueue.models import keys
 from tests.simulation.kueue import QUEUE, QUOTA
 from tests.simulation.objects import charge, granted
 

@@ -2,21 +2,22 @@
 
 import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from random import Random
 
 from structlog.testing import capture_logs
 
-from controller.plan import Plan
+from spark_kueue.controller import kinds
+from spark_kueue.controller.decision.plan import Plan
 from tests.simulation.at_rest import check_at_rest, check_nothing_is_left
 from tests.simulation.clock import Clock, fail
 from tests.simulation.invariants import Invariant, require
 from tests.simulation.pace import Pace
 from tests.simulation.process import WRITE_FAULTS
 from tests.simulation.scenarios import REST, SCENARIOS, SURPRISES
-from tests.simulation.shortcuts import shortcuts
+from tests.simulation.shortcuts import remembering_builders
 from tests.simulation.world import World
 
 # Longer than every timeout and back-off, and shorter than the reminder that a waiting resource sends.
@@ -31,6 +32,7 @@ class Schedule:
     surprises: dict[int, str] = field(default_factory=dict)  # By the point that they follow.
     seed: int | None = None  # Without one, timing is regular and the scenario's conditions are binding.
     known_plans: Sequence[Plan] = field(default=(), repr=False)  # Those of the run without faults.
+    decide: Callable = field(default=kinds.decide, repr=False)  # Tests plant bugs here.
 
 
 class Failure(AssertionError):
@@ -42,11 +44,11 @@ class Failure(AssertionError):
         super().__init__(f"{schedule}\n{trace}\n{self.summary}{again}")
 
 
-def sweep(scenario):
+def sweep(scenario, decide=kinds.decide):
     """Each fault at each request and at each watch event of the scenario's undisturbed run."""
-    undisturbed = run(Schedule(scenario))
+    undisturbed = run(Schedule(scenario, decide=decide))
     return [
-        Schedule(scenario, {number: choice}, known_plans=undisturbed.plans)
+        Schedule(scenario, {number: choice}, known_plans=undisturbed.plans, decide=decide)
         for number, faults in enumerate(undisturbed.points)
         for choice in range(len(faults))
     ]
@@ -101,15 +103,22 @@ class Run:
     def __init__(self, schedule, clock):
         self._schedule, self._clock = schedule, clock
         self._pace = Pace(None if schedule.seed is None else Random(schedule.seed))
-        self.world = World(clock, self._pace, schedule.faults)
+        self.world = World(clock, self._pace, schedule.faults, self._decide)
         self._thinking_time = self._pace.of("user")
         self._steps = 0
         # What the scenario went through: the points of fault, and the operator's plans.
-        self.points = self.plans = ()
+        self.points, self.plans = (), []
 
     def play(self):
-        with shortcuts(self._schedule.known_plans, lambda: self.world.operator.has_met_fault) as self.plans:
+        with remembering_builders():
             self._play()
+
+    def _decide(self, snapshot, now):
+        """Until its fault, a run repeats the plans of the undisturbed one, which saves time."""
+        known, decide = self._schedule.known_plans, self._schedule.decide
+        replays = known and not self.world.operator.has_met_fault
+        self.plans.append(known[len(self.plans)] if replays else decide(snapshot, now))
+        return self.plans[-1]
 
     def _play(self):
         world, server = self.world, self.world.server

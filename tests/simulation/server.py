@@ -6,15 +6,17 @@ Stored objects are never mutated, so versions share what did not change.
 from collections import defaultdict
 from typing import NamedTuple
 
-from controller.runtime.api import ApiError
-from models import kinds
-from models.base import Object
-from models.selectors import Selector
+from spark_kueue.controller.kinds import TYPES
+from spark_kueue.kube.api import ApiError
+from spark_kueue.models import kinds
+from spark_kueue.models.base import Object
+from spark_kueue.models.selectors import Selector
 from tests.simulation.clock import seconds_of, timestamp
 from tests.simulation.objects import APPLICATION, CLUSTER, NAMESPACE, is_deleting, is_live, labels_of
 
 FOREGROUND = "foregroundDeletion"
-_KINDS = {kind.plural: kind.name for kind in vars(kinds).values() if isinstance(kind, kinds.Kind)}
+KINDS = {kind.name: kind for kind in (*kinds.BUILT_IN.values(), *(each.kind for each in TYPES))}
+_BY_PLURAL = {kind.plural: kind.name for kind in KINDS.values()}
 _WITH_GENERATION = {APPLICATION, CLUSTER, "Workload", "StatefulSet", "Pod"}
 _SERVERS_OWN = ("uid", "creationTimestamp", "generation", "deletionTimestamp", "deletionGracePeriodSeconds")
 
@@ -85,7 +87,7 @@ class Server:
         if metadata["name"] in self.objects[kind]:
             raise ApiError(409, "AlreadyExists", f"{kind} {metadata['name']} already exists")
         metadata |= {"uid": f"uid-{self.version + 1}", "creationTimestamp": self._clock.stamp()}
-        if kinds.kind_of(body).namespaced:
+        if KINDS[kind].namespaced:
             metadata["namespace"] = NAMESPACE
         if kind in _WITH_GENERATION:
             metadata["generation"] = 1
@@ -160,7 +162,7 @@ class Server:
 def locate(path):
     """The kind, the name if there is one, and whether the status is meant."""
     plural, *rest = path.partition("/namespaces/")[2].split("/")[1:]
-    return _KINDS[plural], rest[0] if rest else None, rest[1:] == ["status"]
+    return _BY_PLURAL[plural], rest[0] if rest else None, rest[1:] == ["status"]
 
 
 def _updated(kind, old, body):

@@ -3,11 +3,10 @@
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
-from controller import reconcile
-from controller.kinds.application import objects
-from controller.kinds.cluster import view
-from models.base import Model
-from models.settings import Settings
+from spark_kueue.controller.kinds.application import objects
+from spark_kueue.controller.kinds.cluster import view
+from spark_kueue.models.base import Model
+from spark_kueue.models.settings import Settings
 
 
 def _remembering(build):
@@ -35,15 +34,8 @@ _BUILDERS = (
 
 
 @contextmanager
-def shortcuts(known_plans, has_diverged):
-    """Yields the list of the run's plans. Until its fault, a run decides as the undisturbed one did."""
-    plans, decide = [], reconcile.decide
-
-    def replaying(snapshot, now):
-        plans.append(known_plans[len(plans)] if known_plans and not has_diverged() else decide(snapshot, now))
-        return plans[-1]
-
+def remembering_builders():
     with ExitStack() as patches:
-        for module, name, replacement in (*_BUILDERS, (reconcile, "decide", replaying)):
+        for module, name, replacement in _BUILDERS:
             patches.enter_context(patch.object(module, name, replacement))
-        yield plans
+        yield

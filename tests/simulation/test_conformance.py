@@ -5,24 +5,25 @@ from urllib.parse import urlencode
 import orjson
 import pytest
 
-from controller.runtime.api import ApiError, path
 from e2e.sandbox import client, manifests
 from e2e.sandbox.tenant import Tenant
 from e2e.sandbox.waiting import stays, until
-from models.kinds import APPLICATION, CONFIG_MAP, POD, SERVICE, STATEFUL_SET, kind_of
-from models.selectors import Selector
+from spark_kueue.kube.api import ApiError, path
+from spark_kueue.models.application import APPLICATION
+from spark_kueue.models.kinds import CONFIG_MAP, POD, SERVICE, STATEFUL_SET
+from spark_kueue.models.selectors import Selector
 from tests.simulation.clock import Clock, seconds_of
 from tests.simulation.collector import Collector
 from tests.simulation.objects import NAMESPACE, is_deleting, name_of, uid_of
 from tests.simulation.pace import Pace
-from tests.simulation.server import Server
+from tests.simulation.server import KINDS, Server
 
 HOLD = "example.com/hold"
 
 
 class Verbs:
     def create(self, body):
-        return self.send("POST", path(kind_of(body), self.namespace), body=body)
+        return self.send("POST", path(KINDS[body["kind"]], self.namespace), body=body)
 
     def list(self, kind, selector=""):
         return self.send("GET", path(kind, self.namespace), {"labelSelector": selector})
@@ -31,7 +32,7 @@ class Verbs:
         return self.send("GET", self._path(resource))
 
     def exists(self, resource):
-        return name_of(resource) in map(name_of, self.list(kind_of(resource))["items"])
+        return name_of(resource) in map(name_of, self.list(KINDS[resource["kind"]])["items"])
 
     def patch(self, resource, body, subresource=""):
         return self.send("PATCH", self._path(resource) + subresource, body=body)
@@ -43,7 +44,7 @@ class Verbs:
         return self.send("DELETE", self._path(resource), body=options)
 
     def _path(self, resource):
-        return path(kind_of(resource), self.namespace, name_of(resource))
+        return path(KINDS[resource["kind"]], self.namespace, name_of(resource))
 
 
 class Simulated(Verbs):
@@ -159,7 +160,7 @@ def test_a_write_that_changes_nothing_keeps_the_version(api, manifest):
     assert version(api.patch(created, {"metadata": {"resourceVersion": version(created)}})) == version(
         created
     )
-    assert api.watch(kind_of(manifest), version(created)) == []
+    assert api.watch(KINDS[manifest["kind"]], version(created)) == []
 
 
 def test_a_merge_patch_merges_maps_replaces_lists_and_removes_nulls(api):

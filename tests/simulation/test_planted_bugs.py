@@ -5,16 +5,14 @@ from functools import wraps
 
 import pytest
 
-from controller import reconcile
-from controller.plan import ConfirmNoOthers, Delete, Plan, Replace, Together, unchanged
-from controller.runtime.queue import WorkQueue
 from e2e.sandbox.kueue import merged
-from models.status import ACTIVE, STOPPING
+from spark_kueue.controller.decision.plan import ConfirmNoOthers, Delete, Plan, Replace, Together, unchanged
+from spark_kueue.controller.kinds import decide
+from spark_kueue.controller.runtime.queue import WorkQueue
+from spark_kueue.models.status import ACTIVE, STOPPING
 from tests.simulation.invariants import Invariant
 from tests.simulation.objects import phase_of, state_of
 from tests.simulation.schedules import Failure, run, sweep
-
-decide = reconcile.decide
 
 
 def summary(raw):
@@ -163,9 +161,9 @@ def has_no_status_while_it_waits(step, _):
     return () if isinstance(step, Replace) and phase_of(step.body) == "Submitted" else (step,)
 
 
-def broken_invariant(scenario):
+def broken_invariant(scenario, bug=decide):
     with pytest.raises(Failure) as caught:
-        for schedule in sweep(scenario):
+        for schedule in sweep(scenario, bug):
             run(schedule)
     return caught.value.__cause__.invariant
 
@@ -194,9 +192,8 @@ def broken_invariant(scenario):
     ],
     ids=lambda value: getattr(value, "name", None),
 )
-def test_a_wrong_decision_is_caught(monkeypatch, bug, scenario, invariant):
-    monkeypatch.setattr(reconcile, "decide", bug)
-    assert broken_invariant(scenario) == invariant
+def test_a_wrong_decision_is_caught(bug, scenario, invariant):
+    assert broken_invariant(scenario, bug) == invariant
 
 
 @pytest.mark.parametrize(("owner", "method"), [(WorkQueue, "retry"), (WorkQueue, "forget")])

@@ -1,6 +1,6 @@
 """What happened in a run, as text. It is put into words only when a run has failed."""
 
-from models import keys
+from spark_kueue.models import keys
 from tests.simulation.objects import (
     annotations_of,
     attempt_of,

@@ -1,7 +1,7 @@
 """The simulated cluster, and what users, administrators and accidents can do to it."""
 
 from e2e.sandbox.manifests import bare_workload, kueue_object
-from models import keys
+from spark_kueue.models import keys
 from tests.simulation.collector import Collector
 from tests.simulation.invariants import Invariants
 from tests.simulation.kubelet import Kubelet
@@ -34,7 +34,7 @@ _SET_UP = (
 
 
 class World:
-    def __init__(self, clock, pace, faults):
+    def __init__(self, clock, pace, faults, decide):
         self.server = server = Server(clock)
         for manifest in _SET_UP:
             server.create(manifest)
@@ -51,7 +51,7 @@ class World:
         self.spark = Spark(clock, server, pace, self.kubelet)
         Collector(clock, server, pace)
         StatefulSets(clock, server, pace)
-        self.operator = Operator(clock, server, pace, self.trace, faults)
+        self.operator = Operator(clock, server, pace, self.trace, faults, decide)
         self.jobs = []
 
     def submit(self, manifest):

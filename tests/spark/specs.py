@@ -4,11 +4,11 @@ import json
 
 import javaproperties
 
-from controller.spark.cluster import build_cluster
-from controller.spark.driver import build_driver
-from models.application import ApplicationSpec
-from models.cluster import ClusterSpec
-from models.settings import Settings
+from spark_kueue.controller.spark.cluster import build_cluster
+from spark_kueue.controller.spark.driver import build_driver
+from spark_kueue.models.application import ApplicationSpec
+from spark_kueue.models.cluster import ClusterSpec
+from spark_kueue.models.settings import Settings
 
 K = "spark.kubernetes."
 FEATURES = "org.apache.spark.deploy.k8s.features."

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from controller.placement import Placement
-from controller.spark.driver import build_driver
-from controller.spark.pod import DEFAULT_CONTAINER, DO_NOT_EVICT
-from controller.spark.submission import submit
 from e2e.sandbox import tools
-from models import keys
-from models.base import SpecError
-from models.names import is_label_value
-from models.quantity import quantity
+from spark_kueue.controller.decision.placement import Placement
+from spark_kueue.controller.spark.driver import build_driver
+from spark_kueue.controller.spark.pod import DEFAULT_CONTAINER, DO_NOT_EVICT
+from spark_kueue.controller.spark.submission import submit
+from spark_kueue.models import keys
+from spark_kueue.models.base import SpecError
+from spark_kueue.models.names import is_label_value
+from spark_kueue.models.quantity import quantity
 from tests.spark import generated
 from tests.spark.specs import SETTINGS, K, cluster, environment, mounted_template, properties, spark_container
 

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from controller.spark import names, units
-from controller.spark.conf import Conf
-from controller.spark.limits import check_size
-from models.base import SpecError
+from spark_kueue.controller.spark import names, units
+from spark_kueue.controller.spark.conf import Conf
+from spark_kueue.controller.spark.limits import check_size
+from spark_kueue.models.base import SpecError
 from tests.spark import generated
 from tests.spark.specs import K, build, cluster, cluster_objects, driver_objects
 

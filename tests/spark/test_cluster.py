@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from controller.placement import Placement
-from models import keys
-from models.base import SpecError
-from models.settings import Settings
+from spark_kueue.controller.decision.placement import Placement
+from spark_kueue.models import keys
+from spark_kueue.models.base import SpecError
+from spark_kueue.models.settings import Settings
 from tests.spark.specs import K, cluster, cluster_objects, environment, of_kind, spark_container
 
 

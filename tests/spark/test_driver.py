@@ -4,10 +4,10 @@ import json
 import orjson
 import pytest
 
-from controller.spark.driver import build_driver, template_locations, validate
-from controller.spark.pod import DEFAULT_CONTAINER
-from models import keys
-from models.base import SpecError
+from spark_kueue.controller.spark.driver import build_driver, template_locations, validate
+from spark_kueue.controller.spark.pod import DEFAULT_CONTAINER
+from spark_kueue.models import keys
+from spark_kueue.models.base import SpecError
 from tests.spark import generated
 from tests.spark.specs import (
     FEATURES,

@@ -3,8 +3,8 @@
 import subprocess
 import sys
 
-from controller.spark.steps import CONF_FOLDER
 from e2e.sandbox import tools
+from spark_kueue.controller.spark.steps import CONF_FOLDER
 from tests.spark.specs import PYTHON, build, spark_container
 
 

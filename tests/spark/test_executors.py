@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from controller.placement import Placement
-from controller.spark.driver import ExecutorDemand, dynamic_allocation
-from models import keys
-from models.base import SpecError
+from spark_kueue.controller.decision.placement import Placement
+from spark_kueue.controller.spark.driver import ExecutorDemand, dynamic_allocation
+from spark_kueue.models import keys
+from spark_kueue.models.base import SpecError
 from tests.spark.specs import (
     FEATURES,
     JAR,

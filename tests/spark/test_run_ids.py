@@ -3,10 +3,10 @@
 import javaproperties
 import pytest
 
-from controller.plan import Create
-from controller.spark import names
-from models import keys
-from models.names import is_label_value
+from spark_kueue.controller.decision.plan import Create
+from spark_kueue.controller.spark import names
+from spark_kueue.models import keys
+from spark_kueue.models.names import is_label_value
 from tests.kinds.scene import FAILED, PENDING, Scene, flat
 from tests.spark.specs import FEATURES, K, environment, spark_container
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from models.base import SpecError
+from spark_kueue.models.base import SpecError
 from tests.spark.specs import FEATURES, NO_TEMPLATE_STEP, K, build, mounted_template, of_kind, spark_container
 
 CLAIM = {

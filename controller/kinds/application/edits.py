@@ -5,17 +5,16 @@ from hashlib import sha256
 
 import orjson
 
-from controller.kinds.application.objects import driver_objects, quota_request, template_files
-from controller.kinds.application.view import Application, tolerations
-from controller.kueue.options import annotation_field, flag
-from controller.plan import Lookup, Plan
-from controller.pods import Pod
-from controller.snapshot import Notice, Resource
-from controller.spark.driver import validate
-from models import keys
-from models.application import ApplicationSpec, ApplicationTolerations
-from models.base import SpecError
-from models.status import EDIT_REFUSED, DriverRecord, Status
+from spark_kueue.controller.decision.notice import Notice
+from spark_kueue.controller.decision.plan import Lookup, Plan
+from spark_kueue.controller.decision.pods import Pod
+from spark_kueue.controller.kinds.application.objects import driver_objects, quota_request, template_files
+from spark_kueue.controller.kinds.application.view import Application, tolerations
+from spark_kueue.controller.kueue.options import annotation_field, flag
+from spark_kueue.controller.spark.driver import validate
+from spark_kueue.models import keys
+from spark_kueue.models.base import SpecError
+from spark_kueue.models.status import EDIT_REFUSED, DriverRecord
 
 EDIT_PENDING = "EditPending"
 # An edit of these needs no new driver.
@@ -34,8 +33,8 @@ class Edit:
     lookups: tuple[Lookup, ...] = ()
 
 
-def spec_hash(resource: Resource) -> str:
-    built_from = {key: value for key, value in resource.raw["spec"].items() if key not in _APPLIED_AT_ONCE}
+def spec_hash(app: Application) -> str:
+    built_from = {key: value for key, value in app.raw_spec.items() if key not in _APPLIED_AT_ONCE}
     return sha256(orjson.dumps(built_from, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]
 
 
@@ -45,29 +44,17 @@ def driver_record(app: Application, driver: Pod) -> DriverRecord:
     return DriverRecord(
         name=driver.ref.name,
         uid=driver.ref.uid,
-        spec_hash=driver.applied_hash or (stored and stored.spec_hash) or spec_hash(app.resource),
+        spec_hash=driver.applied_hash or (stored and stored.spec_hash) or spec_hash(app),
         application_tolerations=tolerations(app).model_dump(by_alias=True, exclude_defaults=True),
     )
 
 
-def with_kept_policies(stand_in: ApplicationSpec, resource: Resource, stored: Status) -> ApplicationSpec:
-    """Gives the stand-in for an unreadable spec the policies that the attempt has had so far."""
-    kept = stored.driver and stored.driver.application_tolerations
-    if kept is None:
-        kept = resource.raw["spec"].get("applicationTolerations", {})
-    try:
-        return stand_in.but(application_tolerations=ApplicationTolerations.parse(kept, "spec"))
-    except SpecError:
-        return stand_in
-
-
-def pending_edit(app: Application, record: DriverRecord, unreadable: SpecError | None) -> Edit | None:
+def pending_edit(app: Application, record: DriverRecord) -> Edit | None:
     """Returns None if the attempt runs the spec as it is now."""
-    if unreadable is None and record.spec_hash == spec_hash(app.resource):
+    if app.spec_error is None and record.spec_hash == spec_hash(app):
         return None
     try:
-        if unreadable:
-            raise unreadable
+        app.require_spec()
         validate(app.spec)
         if isinstance(files := template_files(app), Plan):
             return Edit(_PENDING, lookups=files.lookups)

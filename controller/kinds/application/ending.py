@@ -3,27 +3,27 @@
 from dataclasses import replace
 from datetime import datetime
 
-from controller.kinds.application.outcome import outcome_of, phase_expected_by
-from controller.kinds.application.restart import attempt_after_suspension, next_attempt
-from controller.kinds.application.teardown import stop_pods
-from controller.kinds.application.view import Application, duration, tolerations
-from controller.kinds.history import begin_attempt, enter, outcome, states
-from controller.kinds.publish import publish
-from controller.kinds.suspension import resume_when_allowed
-from controller.kueue.release import finish, release, remove_all
-from controller.kueue.standing import interruption
-from controller.kueue.writes import reclaim
-from controller.plan import Delete, Plan, Step, Together, unchanged
-from controller.pods import Pod
-from controller.snapshot import Notice
-from models.kueue import TIME_LIMIT_EXCEEDED
-from models.status import FAILURES, INVALID_SPEC, Phase, Status, Summary
+from spark_kueue.controller.decision.notice import Notice
+from spark_kueue.controller.decision.plan import Delete, Plan, Step, Together, unchanged
+from spark_kueue.controller.decision.pods import Pod
+from spark_kueue.controller.kinds.application.restart import attempt_after_suspension, next_attempt
+from spark_kueue.controller.kinds.application.teardown import stop_pods
+from spark_kueue.controller.kinds.application.view import Application, duration, tolerations
+from spark_kueue.controller.kueue.release import finish, release, remove_all
+from spark_kueue.controller.kueue.standing import interruption
+from spark_kueue.controller.kueue.writes import reclaim
+from spark_kueue.controller.lifecycle.history import begin_attempt, enter, outcome, states
+from spark_kueue.controller.lifecycle.outcome import outcome_of, phase_expected_by
+from spark_kueue.controller.lifecycle.publish import publish
+from spark_kueue.controller.lifecycle.suspension import resume_when_allowed
+from spark_kueue.models.kueue import TIME_LIMIT_EXCEEDED
+from spark_kueue.models.status import FAILURES, INVALID_SPEC, Phase, StateName, Status
 
 
 def end(
     app: Application,
     status: Status,
-    summary: Summary,
+    summary: StateName,
     reason: str | None,
     message: str,
     *,
@@ -57,7 +57,7 @@ def end_at_time_limit(app: Application, guard: tuple[Step, ...] = ()) -> Plan | 
     stop = interruption(app) if app.workload else None
     if stop is None or stop.reason != TIME_LIMIT_EXCEEDED:
         return None
-    return end(app, app.status, Summary.FAILED, stop.reason, stop.message, guard=guard)
+    return end(app, app.status, StateName.FAILED, stop.reason, stop.message, guard=guard)
 
 
 def clean_up(app: Application) -> Plan:
@@ -73,27 +73,27 @@ def clean_up(app: Application) -> Plan:
         return publish(app, status, _restart_notice(app, status), before=steps, wake_at=stopping.wake_at)
     if retained:
         status = enter(
-            app, status, Summary.TERMINATED_WITHOUT_RELEASE, "The driver pod and its objects are kept."
+            app, status, StateName.TERMINATED_WITHOUT_RELEASE, "The driver pod and its objects are kept."
         )
         return publish(app, status, before=_finish_workload(app))
     if following:
-        message = f"Attempt {following.id} follows {app.summary}: {app.state.message}"
-        status = begin_attempt(app, status, Summary.SCHEDULED_TO_RESTART, message, following)
+        message = f"Attempt {following.id} follows {app.state_name}: {app.state.message}"
+        status = begin_attempt(app, status, StateName.SCHEDULED_TO_RESTART, message, following)
     else:
         status = enter(
-            app, status, Summary.RESOURCE_RELEASED, "The driver pod and its objects were released."
+            app, status, StateName.RESOURCE_RELEASED, "The driver pod and its objects were released."
         )
     return publish(app, status, before=release(app))
 
 
 def after_the_end(app: Application) -> Plan:
-    retained = app.summary == Summary.TERMINATED_WITHOUT_RELEASE
+    retained = app.state_name == StateName.TERMINATED_WITHOUT_RELEASE
     release_at = _retention_end(app) if retained else None
     expired = release_at is not None and app.now >= release_at
     if stopping := stop_pods(app, keep_driver=retained and not expired):
         return Plan(stopping.steps, stopping.wake_at)
     if expired:
-        status = enter(app, app.status, Summary.RESOURCE_RELEASED, "The retained objects were released.")
+        status = enter(app, app.status, StateName.RESOURCE_RELEASED, "The retained objects were released.")
         return publish(app, status, before=release(app))
     # A prebuilt Workload is finished only now: a MultiKueue manager then copies the status for the last time.
     steps = _finish_workload(app) if retained or app.prebuilt else release(app)
@@ -105,7 +105,7 @@ def after_the_end(app: Application) -> Plan:
 
 def while_suspended(app: Application) -> Plan:
     # It may have finished between our record of the suspension and our deleting it.
-    if app.lead and (ended := outcome_of(app.lead)) and ended.summary == Summary.SUCCEEDED:
+    if app.lead and (ended := outcome_of(app.lead)) and ended.summary == StateName.SUCCEEDED:
         return once_confirmed(app, app.lead, end(app, app.status, ended.summary, ended.reason, ended.message))
     if out_of_time := end_at_time_limit(app):
         return out_of_time
@@ -132,7 +132,7 @@ def _restart_notice(app: Application, status: Status) -> Notice | None:
 def _is_retained(app: Application) -> bool:
     config = tolerations(app)
     policy = config.resource_retain_policy
-    matches = policy == "Always" or (policy == "OnFailure" and app.summary in FAILURES)
+    matches = policy == "Always" or (policy == "OnFailure" and app.state_name in FAILURES)
     nothing_to_keep = app.state.reason == INVALID_SPEC or app.delegated or app.on_worker_cluster
     return matches and config.restart_config.restart_policy == "Never" and not nothing_to_keep
 
@@ -146,7 +146,7 @@ def _return_executor_quota(app: Application) -> tuple[Step, ...]:
 
 def _finish_workload(app: Application) -> tuple[Step, ...]:
     ended = outcome(app.status)
-    return finish(app, succeeded=ended is not None and ended.current_state_summary == Summary.SUCCEEDED)
+    return finish(app, succeeded=ended is not None and ended.current_state_summary == StateName.SUCCEEDED)
 
 
 def _retention_end(app: Application) -> datetime | None:

@@ -3,16 +3,18 @@
 from collections.abc import Mapping
 from datetime import timedelta
 
-from controller.kinds.application.view import Application, tolerations
-from controller.kinds.publish import publish
-from controller.kueue.release import release
-from controller.kueue.request import Request, Scale, build_request
-from controller.placement import Placement
-from controller.plan import Plan, TemplateFile
-from controller.snapshot import Notice
-from controller.spark.driver import DriverObjects, build_driver, template_locations
-from controller.spark.names import run_id
-from models.base import Object, SpecError
+from spark_kueue.controller.decision.notice import Notice
+from spark_kueue.controller.decision.placement import Placement
+from spark_kueue.controller.decision.plan import Plan, TemplateFile
+from spark_kueue.controller.decision.snapshot import Resource, Snapshot
+from spark_kueue.controller.kinds.application.view import Application, tolerations, view
+from spark_kueue.controller.kueue.release import release
+from spark_kueue.controller.kueue.request import Request, Scale, build_request
+from spark_kueue.controller.lifecycle.preview import NO_TIME, preview_workloads
+from spark_kueue.controller.lifecycle.publish import publish
+from spark_kueue.controller.spark.driver import DriverObjects, build_driver, template_locations, validate
+from spark_kueue.controller.spark.names import run_id
+from spark_kueue.models.base import Object, SpecError
 
 _OUTAGE_PATIENCE = timedelta(minutes=1)  # A hiccup of the template's server must not cost a job its turn.
 
@@ -71,3 +73,16 @@ def quota_request(app: Application, files: Mapping[str, Object]) -> Request:
             needed_to_start=thresholds.init_executors,
         )
     return build_request(app.resource, "driver", objects.pod, scale)
+
+
+def preview(snapshot: Snapshot, resource: Resource, files: Mapping[str, Object]) -> list[Object]:
+    app = view(snapshot, resource, NO_TIME)
+    app.require_spec()
+    validate(app.spec)
+    workloads = preview_workloads(app, lambda: quota_request(app, files))
+    driver = driver_objects(app, files, {} if workloads else None)
+    return [*workloads, driver.pod, *driver.dependents, driver.conf]
+
+
+def named_templates(snapshot: Snapshot, resource: Resource) -> Mapping[str, str]:
+    return template_locations(view(snapshot, resource, NO_TIME).spec)

@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from controller.kinds.application.view import Application, duration, tolerations
-from controller.kinds.history import outcome, states
-from controller.kinds.publish import is_lasting
-from models.kueue import TIME_LIMIT_EXCEEDED
-from models.status import (
+from spark_kueue.controller.kinds.application.view import Application, duration, tolerations
+from spark_kueue.controller.lifecycle.history import outcome, states
+from spark_kueue.controller.lifecycle.publish import is_terminal
+from spark_kueue.models.kueue import TIME_LIMIT_EXCEEDED
+from spark_kueue.models.status import (
     FAILURES,
     INFRASTRUCTURE_FAILURES,
     INVALID_SPEC,
@@ -15,8 +15,8 @@ from models.status import (
     AttemptInfo,
     Disruption,
     State,
+    StateName,
     Status,
-    Summary,
 )
 
 _NO_USE_RESTARTING = (INVALID_SPEC, TIME_LIMIT_EXCEEDED)
@@ -31,9 +31,9 @@ def next_attempt(app: Application, status: Status, end: State) -> AttemptInfo | 
         "OnFailure": summary in FAILURES and end.reason != OUTCOME_UNKNOWN,
         "OnInfrastructureFailure": summary in INFRASTRUCTURE_FAILURES or _was_disrupted(end),
     }[config.restart_policy]
-    if not due or end.reason in _NO_USE_RESTARTING or is_lasting(app.stored):
+    if not due or end.reason in _NO_USE_RESTARTING or is_terminal(app.stored):
         return None
-    info, unscheduled = status.current_attempt_summary.attempt_info, summary == Summary.SCHEDULING_FAILURE
+    info, unscheduled = status.current_attempt_summary.attempt_info, summary == StateName.SCHEDULING_FAILURE
     restarts = info.restart_counter + 1
     failures = (info.failure_restart_counter or 0) + 1 if summary in FAILURES else 0
     scheduling_failures = (info.scheduling_failure_restart_counter or 0) + 1 if unscheduled else 0
@@ -58,20 +58,20 @@ def next_attempt(app: Application, status: Status, end: State) -> AttemptInfo | 
 
 def attempt_after_suspension(app: Application) -> AttemptInfo:
     info = app.status.current_attempt_summary.attempt_info
-    return info.but(id=info.id + 1, scheduling_failure_restart_counter=0)
+    return info.replace(id=info.id + 1, scheduling_failure_restart_counter=0)
 
 
 def restart_time(app: Application) -> datetime | None:
     """Counted from the stored state, so that a new leader does not start the wait over."""
-    if app.summary != Summary.SCHEDULED_TO_RESTART:
+    if app.state_name != StateName.SCHEDULED_TO_RESTART:
         return None
     config, previous = tolerations(app).restart_config, app.status.previous_attempt_summary
     history = (previous and previous.state_transition_history) or app.status.state_transition_history
-    end = outcome(app.status.but(state_transition_history=history))
+    end = outcome(app.status.replace(state_transition_history=history))
     summary = end.current_state_summary if end else None
     choices = (
         config.restart_backoff_millis_for_scheduling_failure
-        if summary == Summary.SCHEDULING_FAILURE
+        if summary == StateName.SCHEDULING_FAILURE
         else None,
         config.restart_backoff_millis_for_failure if summary in FAILURES else None,
     )
@@ -80,7 +80,7 @@ def restart_time(app: Application) -> datetime | None:
 
 
 def _was_disrupted(end: State) -> bool:
-    return end.current_state_summary == Summary.DRIVER_EVICTED and end.reason in tuple(Disruption)
+    return end.current_state_summary == StateName.DRIVER_EVICTED and end.reason in tuple(Disruption)
 
 
 def _exceeds(count: int, limit: int | None) -> bool:

@@ -6,27 +6,30 @@ cannot start. So Spark never runs in a pod that a crash could make us forget and
 
 from datetime import datetime, timedelta
 
-from controller.kinds.application.edits import driver_record, spec_hash
-from controller.kinds.application.ending import end, end_at_time_limit
-from controller.kinds.application.objects import driver_objects, quota_request, template_files
-from controller.kinds.application.restart import restart_time
-from controller.kinds.application.teardown import stop_pods
-from controller.kinds.application.view import Application
-from controller.kinds.history import enter
-from controller.kinds.publish import publish
-from controller.kinds.waiting import await_admission, find_queue, hold_for_suspend, start_events
-from controller.kueue.placements import FlavorMissing, template_placements
-from controller.kueue.real_size import note_oversized_lead
-from controller.kueue.release import requeue
-from controller.kueue.routing import Unqueued
-from controller.plan import ConfirmNameFree, Create, Delete, Plan, Reuse, Step, Together
-from controller.pods import Pod
-from controller.snapshot import Notice, annotated, owned_by
-from controller.spark.driver import validate
-from models import keys
-from models.base import Object, SpecError
-from models.kinds import CONFIG_MAP
-from models.status import INVALID_SPEC, Summary
+from spark_kueue.controller.decision.metadata import annotated, owned_by
+from spark_kueue.controller.decision.notice import Notice
+from spark_kueue.controller.decision.plan import ConfirmNameFree, Create, Delete, Plan, Reuse, Step, Together
+from spark_kueue.controller.decision.pods import Pod
+from spark_kueue.controller.kinds.application.edits import driver_record, spec_hash
+from spark_kueue.controller.kinds.application.ending import end, end_at_time_limit
+from spark_kueue.controller.kinds.application.objects import driver_objects, quota_request, template_files
+from spark_kueue.controller.kinds.application.restart import restart_time
+from spark_kueue.controller.kinds.application.teardown import stop_pods
+from spark_kueue.controller.kinds.application.view import Application
+from spark_kueue.controller.kueue.placements import FlavorMissing, template_placements
+from spark_kueue.controller.kueue.real_size import note_oversized_lead
+from spark_kueue.controller.kueue.release import requeue
+from spark_kueue.controller.lifecycle.history import enter
+from spark_kueue.controller.lifecycle.publish import publish
+from spark_kueue.controller.lifecycle.waiting import (
+    find_queue,
+    wait_for_turn,
+)
+from spark_kueue.controller.spark.driver import validate
+from spark_kueue.models import keys
+from spark_kueue.models.base import Object, SpecError
+from spark_kueue.models.kinds import CONFIG_MAP
+from spark_kueue.models.status import INVALID_SPEC, StateName
 
 _SLOW_START = timedelta(seconds=20)
 
@@ -35,42 +38,40 @@ def start(app: Application) -> Plan:
     if app.lead:
         if _was_admitted(app, app.lead) and (noting := note_oversized_lead(app, app.lead)):
             return Plan((*noting, Delete(app.lead.ref)))  # Spark has not started, since it has no conf yet.
+        if app.lead.applied_hash not in (None, spec_hash(app)):  # An attempt is built from one spec.
+            return Plan((Delete(app.lead.ref),))
         return _record(app, app.lead)
     try:
         validate(app.spec)
     except SpecError as error:
-        return end(app, app.status, Summary.FAILED, INVALID_SPEC, str(error))
+        return end(app, app.status, StateName.FAILED, INVALID_SPEC, str(error))
     # Only a driver that was deleted before we recorded it, or one that we have given up on, is left here.
     if any(pod.live and pod.deletion_grace for pod in app.pods) and (stopping := stop_pods(app)):
         notice = Notice("PodsTerminating", "Waiting for an earlier driver pod to go.")
         return publish(app, app.status, notice, before=stopping.steps, wake_at=stopping.wake_at)
-    if app.spec.suspend:
-        return hold_for_suspend(app)
-    if (restart_at := restart_time(app)) and app.now < restart_at:
-        return publish(app, app.status, before=requeue(app), wake_at=restart_at)
-    if out_of_time := end_at_time_limit(app):
-        return out_of_time
+    if not app.spec.suspend:
+        if (restart_at := restart_time(app)) and app.now < restart_at:
+            return publish(app, app.status, before=requeue(app), wake_at=restart_at)
+        if out_of_time := end_at_time_limit(app):
+            return out_of_time
     if isinstance(queue := find_queue(app), Plan):
         return queue
     if isinstance(files := template_files(app), Plan):
         return files
-    placements = (
-        None if isinstance(queue, Unqueued) else await_admission(app, queue, quota_request(app, files))
-    )
-    if isinstance(placements, Plan):
-        return placements
-    objects = driver_objects(app, files, placements)
-    pod = annotated(objects.pod, {keys.APPLIED_HASH: spec_hash(app.resource)})
+    if isinstance(turn := wait_for_turn(app, queue, lambda: quota_request(app, files)), Plan):
+        return turn
+    objects = driver_objects(app, files, turn.placements)
+    pod = annotated(objects.pod, {keys.APPLIED_HASH: spec_hash(app)})
     # A conf of this name that awaits the garbage collector would start the pod as another job.
     steps = ConfirmNameFree(Create(objects.conf)), Create(owned_by(app.resource.ref, pod))
-    return Plan(steps, events=start_events(app, queue))
+    return Plan(steps, events=turn.events)
 
 
 def _record(app: Application, driver: Pod) -> Plan:
     queue = app.workload.spec.queue_name if app.workload else app.status.queue or ""
-    status = app.status.but(driver=driver_record(app, driver))
-    status = status.but(queue=queue if _was_admitted(app, driver) else None)
-    status = enter(app, status, Summary.DRIVER_REQUESTED, "The driver pod was created.")
+    status = app.status.replace(driver=driver_record(app, driver))
+    status = status.replace(queue=queue if _was_admitted(app, driver) else None)
+    status = enter(app, status, StateName.DRIVER_REQUESTED, "The driver pod was created.")
     # It can only be suspended once it is recorded, which a refused create would hold up.
     if app.spec.suspend or isinstance(creates := creates_for(app, driver), Plan):
         return publish(app, status)

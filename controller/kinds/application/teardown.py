@@ -3,11 +3,11 @@
 from datetime import datetime, timedelta
 from math import ceil
 
-from controller.kinds.application.view import Application, patience
-from controller.plan import Delete, Patch, Plan, Step, Together, earliest
-from controller.pods import Pod
-from models import keys
-from models.status import ExecutorFailure, Status
+from spark_kueue.controller.decision.plan import Delete, Patch, Plan, Step, Together, earliest
+from spark_kueue.controller.decision.pods import Pod
+from spark_kueue.controller.kinds.application.view import Application, patience
+from spark_kueue.models import keys
+from spark_kueue.models.status import ExecutorFailure, Status
 
 _DELETES_PER_PASS = 100
 
@@ -75,7 +75,7 @@ def with_executor_failure(app: Application, status: Status) -> Status:
             failure = ExecutorFailure(
                 pod=pod.ref.name, reason=pod.trouble.reason, message=pod.trouble.message
             )
-            return status.but(last_executor_failure=failure)
+            return status.replace(last_executor_failure=failure)
     return status
 
 

@@ -1,20 +1,26 @@
 """An application as its state machine sees it."""
 
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import TypeAlias
 
-from controller.kinds.job import Job, make_job, no_other_pods, stored_status
-from controller.pods import Pod
-from controller.snapshot import Resource, Snapshot
-from models.application import ApplicationSpec, ApplicationTolerations
-from models.status import UNSTARTED, Status
+from spark_kueue.controller.decision.pods import Pod
+from spark_kueue.controller.decision.snapshot import Resource, Snapshot
+from spark_kueue.controller.lifecycle.job import Job, make_job, no_other_pods, stored_status
+from spark_kueue.controller.lifecycle.spec import EffectiveSpec, effective_spec
+from spark_kueue.models.application import ApplicationSpec, ApplicationTolerations
+from spark_kueue.models.base import SpecError
+from spark_kueue.models.spec import RuntimeVersions
+from spark_kueue.models.status import UNSTARTED, AttemptInfo, Status
 
 Application: TypeAlias = Job[ApplicationSpec]
 
+_STAND_IN = ApplicationSpec(runtime_versions=RuntimeVersions(spark_version=""))
 _FOR_EVER = timedelta(days=36_500)
 
 
-def view(snapshot: Snapshot, resource: Resource, spec: ApplicationSpec, now: datetime) -> Application:
+def view(snapshot: Snapshot, resource: Resource, now: datetime) -> Application:
     stored = stored_status(snapshot, resource)
     drivers = [pod for pod in snapshot.pods if pod.driver and pod.owner_uid == resource.ref.uid]
     driver_uids = {pod.ref.uid for pod in drivers} | ({stored.driver.uid} if stored.driver else set())
@@ -23,7 +29,8 @@ def view(snapshot: Snapshot, resource: Resource, spec: ApplicationSpec, now: dat
         snapshot,
         resource,
         now,
-        spec=spec,
+        spec=_spec(snapshot, resource, stored),
+        first_attempt=AttemptInfo(failure_restart_counter=0, scheduling_failure_restart_counter=0),
         stored=stored,
         lead=_current(drivers, stored),
         pods=(*drivers, *executors),
@@ -31,6 +38,18 @@ def view(snapshot: Snapshot, resource: Resource, spec: ApplicationSpec, now: dat
         # end, it has shown every executor. Only a driver whose creation we never saw can be hidden.
         confirm_no_pods=() if stored.driver else (no_other_pods(snapshot),),
     )
+
+
+def _spec(snapshot: Snapshot, resource: Resource, stored: Status) -> EffectiveSpec[ApplicationSpec]:
+    """Returns the effective spec. If it cannot be read, the attempt keeps the policies that it has had."""
+    spec = effective_spec(snapshot, resource, _STAND_IN)
+    if spec.error:
+        kept = stored.driver and stored.driver.application_tolerations
+        raw = spec.raw.get("applicationTolerations", {}) if kept is None else kept
+        with suppress(SpecError):
+            policies = ApplicationTolerations.parse(raw, "spec")
+            spec = replace(spec, parsed=spec.parsed.replace(application_tolerations=policies))
+    return spec
 
 
 def _is_own(executor: Pod, driver_uids: set[str], stored: Status) -> bool:

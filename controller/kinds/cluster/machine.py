@@ -2,111 +2,89 @@
 
 from datetime import datetime
 
-from controller.kinds import setbacks
-from controller.kinds.cluster.parts import converge, delete_parts, has_stateful_sets, stop_pods
-from controller.kinds.cluster.upkeep import START_TIMEOUT, after_rejection, fail, not_ready, run
-from controller.kinds.cluster.view import Cluster, cluster_objects, quota_request, view
-from controller.kinds.delegated import follow_worker
-from controller.kinds.history import begin_attempt, enter, last_key, outcome
-from controller.kinds.job import read_spec
-from controller.kinds.publish import publish
-from controller.kinds.suspension import resume_when_allowed, stop_demanded_by_kueue, suspend
-from controller.kinds.waiting import await_admission, find_queue, hold_for_suspend, start_events
-from controller.kueue.release import finish, release, requeue
-from controller.kueue.routing import Unqueued, route
-from controller.placement import Placement
-from controller.plan import Plan, Rejection, Step
-from controller.snapshot import Notice, Resource, Snapshot
-from models.base import SpecError
-from models.cluster import ClusterSpec
-from models.status import INVALID_SPEC, Phase, Summary
+from spark_kueue.controller.decision.notice import Notice
+from spark_kueue.controller.decision.plan import Plan, Rejection, Step
+from spark_kueue.controller.decision.snapshot import Resource, Snapshot
+from spark_kueue.controller.kinds.cluster.owned import converge, delete_owned, has_stateful_sets, stop_pods
+from spark_kueue.controller.kinds.cluster.upkeep import START_TIMEOUT, after_rejection, fail, not_ready, run
+from spark_kueue.controller.kinds.cluster.view import Cluster, cluster_objects, quota_request, view
+from spark_kueue.controller.kueue.release import finish, release, requeue
+from spark_kueue.controller.kueue.routing import route
+from spark_kueue.controller.lifecycle import rejections
+from spark_kueue.controller.lifecycle.delegated import follow_worker
+from spark_kueue.controller.lifecycle.history import begin_attempt, enter, last_key, outcome
+from spark_kueue.controller.lifecycle.publish import publish
+from spark_kueue.controller.lifecycle.suspension import resume_when_allowed, stop_demanded_by_kueue, suspend
+from spark_kueue.controller.lifecycle.waiting import (
+    find_queue,
+    wait_for_turn,
+)
+from spark_kueue.models.base import SpecError
+from spark_kueue.models.status import INVALID_SPEC, Phase, StateName
 
 _EARLIER_PODS = Notice("PodsTerminating", "Waiting for the earlier pods to go.")
-_EMPTY_SPEC = ClusterSpec.model_validate(
-    {
-        "runtimeVersions": {"sparkVersion": ""},
-        "clusterTolerations": {"instanceConfig": {"initWorkers": 0, "minWorkers": 0, "maxWorkers": 0}},
-    }
-)
 
 
 def decide_cluster(snapshot: Snapshot, resource: Resource, now: datetime) -> Plan:
-    spec, unreadable = read_spec(snapshot, resource, _EMPTY_SPEC)
-    cluster = view(snapshot, resource, spec, now)
+    cluster = view(snapshot, resource, now)
     if rejection := snapshot.rejection:
         return _after_rejection(cluster, rejection)
     if resource.deleting:
         return stop_pods(cluster) or Plan(_release(cluster))
     if cluster.delegated and (plan := follow_worker(cluster)):
         return plan
-    match cluster.summary:
-        case Summary.SUBMITTED:
+    match cluster.state_name:
+        case StateName.SUBMITTED:
             try:
-                if unreadable:
-                    raise unreadable
+                cluster.require_spec()
                 return _start(cluster)
             except SpecError as error:
                 return fail(cluster, INVALID_SPEC, str(error))
-        case Summary.RUNNING_HEALTHY:
-            return run(cluster, unreadable)
-        case Summary.SUSPENDED:
+        case StateName.RUNNING_HEALTHY:
+            return run(cluster)
+        case StateName.SUSPENDED:
             return _while_suspended(cluster)
         case _:
             return _after_failure(cluster)
 
 
 def _after_rejection(cluster: Cluster, rejection: Rejection) -> Plan:
-    running = cluster.summary == Summary.RUNNING_HEALTHY
-    if setbacks.has_no_room_for_status(rejection):
+    running = cluster.state_name == StateName.RUNNING_HEALTHY
+    if rejections.has_no_room_for_status(rejection):
         working = running and not (cluster.spec.suspend or stop_demanded_by_kueue(cluster))
-        return setbacks.without_status(cluster, stop_pods(cluster), working=working)
-    deadline = setbacks.start_deadline(cluster, rejection, START_TIMEOUT) if cluster.workload else None
-    overdue = deadline and cluster.now >= deadline and not rejection.passing
-    if overdue or (cluster.summary == Summary.SUBMITTED and setbacks.is_fatal(cluster, rejection)):
-        return fail(cluster, "CreateRefused", setbacks.describe(rejection))
+        return rejections.without_status(cluster, stop_pods(cluster), working=working)
+    deadline = rejections.start_deadline(cluster, rejection, START_TIMEOUT) if cluster.workload else None
+    overdue = deadline and cluster.now >= deadline and not rejection.transient
+    if overdue or (cluster.state_name == StateName.SUBMITTED and rejections.is_fatal(cluster, rejection)):
+        return fail(cluster, "CreateRefused", rejections.describe(rejection))
     refused_edit = after_rejection(cluster, rejection) if running else None
-    return refused_edit or setbacks.report(cluster, rejection, deadline)
+    return refused_edit or rejections.report(cluster, rejection, "ClusterRequestFailed", deadline)
 
 
 def _start(cluster: Cluster) -> Plan:
     if cluster.spec.suspend and _has_run(cluster):
         return suspend(cluster, None)
-    if isinstance(clearance := _clearance(cluster), Plan):
+    queue = find_queue(cluster)
+    turn = queue if isinstance(queue, Plan) else wait_for_turn(cluster, queue, lambda: quota_request(cluster))
+    if isinstance(turn, Plan):
         # A start that was cut short may have left pods, which have no claim to quota while it waits.
         stopping = stop_pods(cluster)
         if stopping is None or cluster.spec.suspend:
-            return stopping or clearance
+            return stopping or turn
         return publish(
             cluster, cluster.status, _EARLIER_PODS, before=stopping.steps, wake_at=stopping.wake_at
         )
-    queue, placements = clearance
     if has_stateful_sets(cluster, deleting=True):
         return publish(cluster, cluster.status, _EARLIER_PODS)
-    applying = converge(cluster, cluster_objects(cluster, placements), edited=True)
-    status = cluster.status.but(
-        applied_generation=cluster.resource.generation, queue=None if isinstance(queue, Unqueued) else queue
-    )
-    status = enter(cluster, status, Summary.RUNNING_HEALTHY, "The master and the workers were requested.")
-    status = status.but(refused_since=cluster.now if cluster.workload else None)  # Until its pods exist.
-    return publish(
-        cluster, status, not_ready(cluster), before=applying.steps, events=start_events(cluster, queue)
-    )
+    applying = converge(cluster, cluster_objects(cluster, turn.placements), edited=True)
+    status = cluster.status.replace(applied_generation=cluster.resource.generation, queue=turn.queue)
+    status = enter(cluster, status, StateName.RUNNING_HEALTHY, "The master and the workers were requested.")
+    status = status.replace(refused_since=cluster.now if cluster.workload else None)  # Until its pods exist.
+    return publish(cluster, status, not_ready(cluster), before=applying.steps, events=turn.events)
 
 
 def _has_run(cluster: Cluster) -> bool:
     return last_key(cluster.status.state_transition_history) > 0 or has_stateful_sets(cluster, deleting=False)
-
-
-def _clearance(cluster: Cluster) -> tuple[str | Unqueued, dict[str, Placement] | None] | Plan:
-    """The queue and the placements to start with, or the plan while it has to wait."""
-    if cluster.spec.suspend:
-        return hold_for_suspend(cluster)
-    if isinstance(queue := find_queue(cluster), Plan):
-        return queue
-    if isinstance(queue, Unqueued):
-        return queue, None
-    placements = await_admission(cluster, queue, quota_request(cluster))
-    return placements if isinstance(placements, Plan) else (queue, placements)
 
 
 def _while_suspended(cluster: Cluster) -> Plan:
@@ -127,11 +105,13 @@ def _after_failure(cluster: Cluster) -> Plan:
     edited = status.applied_generation not in (None, generation) or _metadata_was_mended(cluster)
     from_worker = cluster.delegated and status.observed_generation is None  # With the worker's generation.
     if not edited or cluster.prebuilt or from_worker:
-        if cluster.summary != Summary.RESOURCE_RELEASED:
-            status = enter(cluster, status, Summary.RESOURCE_RELEASED, "The cluster's objects were released.")
-        return publish(cluster, status.but(applied_generation=generation), before=delete_parts(cluster))
+        if cluster.state_name != StateName.RESOURCE_RELEASED:
+            status = enter(
+                cluster, status, StateName.RESOURCE_RELEASED, "The cluster's objects were released."
+            )
+        return publish(cluster, status.replace(applied_generation=generation), before=delete_owned(cluster))
     return publish(
-        cluster, begin_attempt(cluster, status, Summary.SUBMITTED, "Submitted again after an edit.", None)
+        cluster, begin_attempt(cluster, status, StateName.SUBMITTED, "Submitted again after an edit.", None)
     )
 
 

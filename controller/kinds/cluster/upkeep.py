@@ -3,22 +3,22 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from controller.kinds import setbacks
-from controller.kinds.cluster.parts import converge, has_lost_a_role, new_claims
-from controller.kinds.cluster.view import Cluster, cluster_objects, quota_request, worker_counts
-from controller.kinds.history import begin_attempt, enter
-from controller.kinds.publish import publish
-from controller.kinds.running import keep_up
-from controller.kinds.suspension import stop_demanded_by_kueue, suspend
-from controller.kueue.placements import FlavorMissing, template_placements
-from controller.kueue.real_size import note_oversized_lead
-from controller.kueue.release import LOST_POD_PATIENCE
-from controller.kueue.writes import reclaim
-from controller.plan import Create, Plan, Rejection, Replace, Step, earliest, unchanged
-from controller.snapshot import Notice
-from models.base import SpecError
-from models.kinds import WORKLOAD
-from models.status import EDIT_REFUSED, Phase, Summary
+from spark_kueue.controller.decision.notice import Notice
+from spark_kueue.controller.decision.plan import Create, Plan, Rejection, Replace, Step, earliest, unchanged
+from spark_kueue.controller.kinds.cluster.owned import converge, has_lost_a_role, new_claims
+from spark_kueue.controller.kinds.cluster.view import Cluster, cluster_objects, quota_request, worker_counts
+from spark_kueue.controller.kueue.placements import FlavorMissing, template_placements
+from spark_kueue.controller.kueue.real_size import note_oversized_lead
+from spark_kueue.controller.kueue.release import LOST_POD_PATIENCE
+from spark_kueue.controller.kueue.writes import reclaim
+from spark_kueue.controller.lifecycle import rejections
+from spark_kueue.controller.lifecycle.history import begin_attempt, enter
+from spark_kueue.controller.lifecycle.publish import publish
+from spark_kueue.controller.lifecycle.running import keep_up
+from spark_kueue.controller.lifecycle.suspension import stop_demanded_by_kueue, suspend
+from spark_kueue.models.base import SpecError
+from spark_kueue.models.kinds import WORKLOAD
+from spark_kueue.models.status import EDIT_REFUSED, Phase, StateName
 
 # How long a queued cluster may hold quota for pods that cannot be created.
 START_TIMEOUT = timedelta(minutes=5)
@@ -28,13 +28,13 @@ _NO_PODS = (
 )
 
 
-def run(cluster: Cluster, unreadable: SpecError | None) -> Plan:
+def run(cluster: Cluster) -> Plan:
     if (stop := stop_demanded_by_kueue(cluster)) or cluster.spec.suspend:
         return suspend(cluster, stop)
     starting = cluster.stored.phase != Phase.RUNNING
     if starting and cluster.lead and (noting := note_oversized_lead(cluster, cluster.lead)):
         message = "Submitted again, since admission made its pods larger than its quota."
-        status = begin_attempt(cluster, cluster.status, Summary.SUBMITTED, message, None)
+        status = begin_attempt(cluster, cluster.status, StateName.SUBMITTED, message, None)
         return publish(cluster, status, before=noting)
     counts = worker_counts(cluster)
     threshold = counts.min_workers if counts.autoscaled else counts.init_workers
@@ -46,8 +46,7 @@ def run(cluster: Cluster, unreadable: SpecError | None) -> Plan:
     applied = _applied_generation(cluster)
     notice, applying, edited = upkeep.notice, Plan(), applied != cluster.resource.generation
     try:
-        if unreadable:
-            raise unreadable
+        cluster.require_spec()
         if upkeep.status.queue is None or (cluster.workload and cluster.workload.admitted):
             obstacle = new_claims(cluster, cluster_objects(cluster, None)) if edited else None
             applying = _apply_spec(cluster, edited=edited, repair_only=obstacle is not None)
@@ -67,7 +66,7 @@ def run(cluster: Cluster, unreadable: SpecError | None) -> Plan:
     repairs = (unchanged(cluster.resource.ref), *applying.steps) if applying.steps else ()
     return publish(
         cluster,
-        upkeep.status.but(applied_generation=applied, refused_since=missing_since),
+        upkeep.status.replace(applied_generation=applied, refused_since=missing_since),
         notice if upkeep.ready else not_ready(cluster, notice),
         ready=upkeep.ready,
         after=(*upkeep.steps, *repairs),
@@ -82,19 +81,19 @@ def after_rejection(cluster: Cluster, rejection: Rejection) -> Plan | None:
     step, edited = rejection.step, _applied_generation(cluster) != cluster.resource.generation
     creates_a_part = isinstance(step, Create) and step.body["kind"] != WORKLOAD.name
     replaces_a_part = isinstance(step, Replace) and not step.status
-    if rejection.passing or not (edited and (creates_a_part or replaces_a_part)):
+    if rejection.transient or not (edited and (creates_a_part or replaces_a_part)):
         return None
-    if setbacks.is_fatal(cluster, rejection) and (again := _submit_again_if_crippled(cluster)):
+    if rejections.is_fatal(cluster, rejection) and (again := _submit_again_if_crippled(cluster)):
         return again
-    notice = Notice(EDIT_REFUSED, setbacks.describe(rejection), warning=True)
+    notice = Notice(EDIT_REFUSED, rejections.describe(rejection), warning=True)
     ready = cluster.stored.holds("Ready")
     return publish(cluster, cluster.status, notice if ready else not_ready(cluster, notice), ready=ready)
 
 
 def fail(cluster: Cluster, reason: str, message: str, guard: tuple[Step, ...] = ()) -> Plan:
-    status = cluster.status.but(applied_generation=cluster.resource.generation)
-    status = enter(cluster, status, Summary.SCHEDULING_FAILURE, message, reason=reason)
-    return publish(cluster, enter(cluster, status, Summary.FAILED, message, reason=reason), before=guard)
+    status = cluster.status.replace(applied_generation=cluster.resource.generation)
+    status = enter(cluster, status, StateName.SCHEDULING_FAILURE, message, reason=reason)
+    return publish(cluster, enter(cluster, status, StateName.FAILED, message, reason=reason), before=guard)
 
 
 def _missing_since(cluster: Cluster, workers: int) -> datetime | None:
@@ -115,7 +114,7 @@ def _submit_again_if_crippled(cluster: Cluster) -> Plan | None:
     if not (cluster.workload and has_lost_a_role(cluster)):
         return None
     message = "Submitted again, since a StatefulSet is gone and the edited spec cannot put it back."
-    return publish(cluster, begin_attempt(cluster, cluster.status, Summary.SUBMITTED, message, None))
+    return publish(cluster, begin_attempt(cluster, cluster.status, StateName.SUBMITTED, message, None))
 
 
 def _refusal(error: SpecError) -> Notice:

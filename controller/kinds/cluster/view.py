@@ -4,22 +4,37 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import TypeAlias
 
-from controller.kinds.job import Job, make_job, name_selector, no_other_pods, stored_status
-from controller.kueue.request import Request, Scale, build_request
-from controller.placement import Placement
-from controller.plan import ConfirmNoOthers
-from controller.snapshot import Part, Resource, Snapshot
-from controller.spark.cluster import ClusterObjects, build_cluster
-from controller.spark.names import stateful_set_name
-from models.cluster import ClusterSpec, WorkerCounts
-from models.kinds import STATEFUL_SET
+from spark_kueue.controller.decision.placement import Placement
+from spark_kueue.controller.decision.snapshot import OwnedObject, Resource, Snapshot
+from spark_kueue.controller.kueue.request import Request, Scale, build_request
+from spark_kueue.controller.lifecycle.job import (
+    Job,
+    make_job,
+    no_hidden_pods,
+    stored_status,
+)
+from spark_kueue.controller.lifecycle.preview import NO_TIME, preview_workloads
+from spark_kueue.controller.lifecycle.spec import effective_spec
+from spark_kueue.controller.spark.cluster import ClusterObjects, build_cluster
+from spark_kueue.controller.spark.names import stateful_set_name
+from spark_kueue.models.base import Object
+from spark_kueue.models.cluster import ClusterSpec, WorkerCounts
+from spark_kueue.models.kinds import STATEFUL_SET
+from spark_kueue.models.status import AttemptInfo
 
 Cluster: TypeAlias = Job[ClusterSpec]
 
+_STAND_IN = ClusterSpec.model_validate(
+    {
+        "runtimeVersions": {"sparkVersion": ""},
+        "clusterTolerations": {"instanceConfig": {"initWorkers": 0, "minWorkers": 0, "maxWorkers": 0}},
+    }
+)
 
-def view(snapshot: Snapshot, resource: Resource, spec: ClusterSpec, now: datetime) -> Cluster:
+
+def view(snapshot: Snapshot, resource: Resource, now: datetime) -> Cluster:
     key = snapshot.key
-    sets = [part for part in snapshot.parts if part.ref.kind == STATEFUL_SET]
+    sets = [part for part in snapshot.owned if part.ref.kind == STATEFUL_SET]
     # By name, since pods outlast their StatefulSet; but not those of a namesake that is not ours.
     names = {role: stateful_set_name(key.name, role) for role in ("master", "worker")}
     foreign = {part.ref.uid for part in sets if part.owner_uid != resource.ref.uid}
@@ -29,24 +44,21 @@ def view(snapshot: Snapshot, resource: Resource, spec: ClusterSpec, now: datetim
         if pod.owner_kind == STATEFUL_SET.name and pod.owner_name == names.get(pod.role)
         if pod.owner_uid not in foreign
     )
-    known_sets = frozenset(part.ref.uid for part in sets)
     return make_job(
         snapshot,
         resource,
         now,
-        spec=spec,
+        spec=effective_spec(snapshot, resource, _STAND_IN),
         stored=stored_status(snapshot, resource),
         lead=min((pod for pod in pods if pod.role == "master"), key=lambda pod: pod.ref.name, default=None),
         pods=pods,
-        confirm_no_pods=(
-            ConfirmNoOthers(STATEFUL_SET, key.namespace, name_selector(key), known_sets),
-            no_other_pods(snapshot),
-        ),
+        confirm_no_pods=no_hidden_pods(snapshot),
+        first_attempt=AttemptInfo(),
     )
 
 
-def own_parts(cluster: Cluster) -> list[Part]:
-    return [part for part in cluster.snapshot.parts if part.owner_uid == cluster.resource.ref.uid]
+def owned_objects(cluster: Cluster) -> list[OwnedObject]:
+    return [part for part in cluster.snapshot.owned if part.owner_uid == cluster.resource.ref.uid]
 
 
 def worker_counts(cluster: Cluster) -> WorkerCounts:
@@ -69,5 +81,14 @@ def quota_request(cluster: Cluster) -> Request:
         varies=counts.autoscaled,
         minimum=max(counts.min_workers, 0),
         maximum=counts.max_workers,
+        takes_partial_admission=False,  # A partial grant never grows, and a cluster lives long.
     )
     return build_request(cluster.resource, "master", objects.master["spec"]["template"], scale)
+
+
+def preview(snapshot: Snapshot, resource: Resource, _: Mapping[str, Object]) -> list[Object]:
+    cluster = view(snapshot, resource, NO_TIME)
+    cluster.require_spec()
+    workloads = preview_workloads(cluster, lambda: quota_request(cluster))
+    built = cluster_objects(cluster, {} if workloads else None)
+    return [*workloads, *built.lasting, built.master, built.worker, *built.scaling]

@@ -15,7 +15,7 @@ from e2e.sandbox import manifests, steering
 from e2e.sandbox.async_client import Handler
 from e2e.sandbox.client import Object, is_true
 from e2e.sandbox.tenant import QUEUE, history, is_gated
-from models import keys
+from spark_kueue.models import keys
 
 MIX_SEED = 1
 MIX_QUOTA = 40

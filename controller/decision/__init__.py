@@ -1,0 +1,1 @@
+"""The data that goes into a decision and comes out of it."""

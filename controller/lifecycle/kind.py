@@ -1,0 +1,21 @@
+"""What a kind gives the operator. `controller/kinds/` has one of these in each folder."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from spark_kueue.controller.decision.plan import Plan
+from spark_kueue.controller.decision.snapshot import Resource, Snapshot
+from spark_kueue.models.base import Object
+from spark_kueue.models.resource_type import ResourceType
+
+
+@dataclass(frozen=True, slots=True)
+class KindController:
+    type: ResourceType
+    # The kind's state machine. It is called only for a resource that exists.
+    decide: Callable[[Snapshot, Resource, datetime], Plan]
+    # Returns the objects that a new resource would get, given the content of its pod template files.
+    preview: Callable[[Snapshot, Resource, Mapping[str, Object]], list[Object]]
+    # Returns the locations of those files, by the property that names each.
+    template_locations: Callable[[Snapshot, Resource], Mapping[str, str]] = lambda *_: {}

@@ -1,0 +1,53 @@
+"""Helps a kind show the objects that a manifest would get, with no cluster."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from datetime import UTC, datetime
+from typing import Any
+
+from spark_kueue.controller.decision.plan import Ref
+from spark_kueue.controller.decision.snapshot import Catalog, Key, Resource, Snapshot
+from spark_kueue.controller.kueue.manifests import base_workload
+from spark_kueue.controller.kueue.request import Request
+from spark_kueue.controller.kueue.routing import route
+from spark_kueue.controller.lifecycle.job import Job
+from spark_kueue.models import keys
+from spark_kueue.models.base import Object
+from spark_kueue.models.resource_type import ResourceType
+from spark_kueue.models.settings import Settings
+from spark_kueue.models.spec import SparkSpec
+
+NO_TIME = datetime.fromtimestamp(0, UTC)
+
+
+class _EmptyLister:
+    def get(self, namespace: str, name: str) -> Any:
+        return None
+
+    def values(self) -> Iterable[Any]:
+        return ()
+
+    def problem(self, namespace: str) -> None:
+        return None
+
+
+EMPTY_CATALOG = Catalog(*[_EmptyLister()] * len(fields(Catalog)))
+
+
+def without_cluster(
+    resource_type: ResourceType, manifest: Object, settings: Settings
+) -> tuple[Snapshot, Resource]:
+    """Returns the manifest as a new resource, in a snapshot of a cluster that has nothing else."""
+    metadata = manifest["metadata"]
+    key = Key(resource_type.kind, metadata.get("namespace", "default"), metadata.get("name", ""))
+    resource = Resource(Ref(*key, uid="", version=""), manifest | {"status": None})
+    return Snapshot(resource_type, key, resource, (), (), (), None, EMPTY_CATALOG, settings), resource
+
+
+def preview_workloads(job: Job[SparkSpec], request: Callable[[], Request]) -> list[Object]:
+    """Returns the job's Workload, or nothing if it would not be queued."""
+    if not isinstance(queue := route(job), str):
+        return []
+    workload = base_workload(job, queue, request(), {})
+    del workload["metadata"]["ownerReferences"], workload["metadata"]["labels"][keys.JOB_UID]
+    return [workload]

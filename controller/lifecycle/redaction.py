@@ -1,0 +1,54 @@
+"""Keeps a spec's secrets out of statuses and events, which more people can read than the spec."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from spark_kueue.controller.decision.plan import LONGEST_MESSAGE
+from spark_kueue.controller.kueue.queued import Queued
+from spark_kueue.models.settings import REDACTED
+
+_SHORTEST_SECRET = 6  # Blanking every "true" or "1" would hide the message and protect nothing.
+_MASK = "\0"
+_GO_JSON_ESCAPES = {ord(each): f"\\u{ord(each):04x}" for each in "&<>"}
+
+
+def redacted(job: Queued, value: Any) -> Any:
+    """A copy of plain data with no null, in which each text is short and quotes no secret."""
+    found = _secrets(job.raw_spec, job.snapshot.settings.redaction_regex)
+    secrets = {form for each in found for form in _spellings(each) if len(form) >= _SHORTEST_SECRET}
+    return _without(value, sorted(secrets, key=len, reverse=True))
+
+
+def _spellings(secret: str) -> Iterator[str]:
+    """As it is and as Spark trims it, and both as they read between the quotes of JSON, Go and Python."""
+    for text in {secret, secret.strip()}:
+        quoted = orjson.dumps(text).decode()[1:-1]
+        yield from (text, quoted, quoted.translate(_GO_JSON_ESCAPES), repr(text)[1:-1])
+
+
+def _without(value: Any, secrets: list[str]) -> Any:
+    if isinstance(value, str):
+        for secret in secrets:  # Masked at first, since a secret may itself be a part of REDACTED.
+            if secret in (value := value[: LONGEST_MESSAGE + len(secret)]):
+                value = value.replace(secret, _MASK * len(secret))
+        return re.sub(f"{_MASK}+", REDACTED, value[:LONGEST_MESSAGE])[:LONGEST_MESSAGE]
+    if isinstance(value, dict):
+        return {key: _without(each, secrets) for key, each in value.items() if each is not None}
+    return [_without(each, secrets) for each in value] if isinstance(value, list) else value
+
+
+def _secrets(spec: object, pattern: re.Pattern[str]) -> Iterator[str]:
+    pending = [spec]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, list):
+            pending += value
+        elif isinstance(value, dict):
+            for key, each in value.items():
+                if not isinstance(each, str):
+                    pending.append(each)
+                elif pattern.search(str(value.get("name")) if key == "value" else key):  # An env entry.
+                    yield each

@@ -1,0 +1,118 @@
+"""The upkeep that a started resource of either kind needs: quota for its pods, readiness, and counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from spark_kueue.controller.decision.notice import Notice
+from spark_kueue.controller.decision.plan import Lookup, Step, Together, earliest
+from spark_kueue.controller.decision.pods import Pod
+from spark_kueue.controller.kueue import writes
+from spark_kueue.controller.kueue.allocation import Allocation, allocate, lift_gates
+from spark_kueue.controller.kueue.priority import follow_priority_label
+from spark_kueue.controller.kueue.release import release
+from spark_kueue.controller.lifecycle.job import Job
+from spark_kueue.controller.lifecycle.publish import gates_message
+from spark_kueue.controller.lifecycle.readiness import Leniency, is_ready
+from spark_kueue.models import keys
+from spark_kueue.models.spec import SparkSpec
+from spark_kueue.models.status import PodCounts, Status
+
+_COUNTED_TWICE = (
+    "Kueue's pod integration has queued pod {} a second time. Add SparkApplication.v1.spark.apache.org and "
+    "SparkCluster.v1.spark.apache.org to integrations.externalFrameworks in Kueue's configuration."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Upkeep:
+    status: Status
+    ready_count: int
+    ready: bool
+    notice: Notice | None
+    steps: tuple[Step, ...]
+    wake_at: datetime | None
+    lookups: tuple[Lookup, ...]
+
+
+def keep_up(
+    job: Job[SparkSpec], threshold: int, patience: timedelta, leniency: Leniency | None = None
+) -> Upkeep:
+    """Gives the job's pods their quota, counts them, and tells Kueue whether the job is ready.
+
+    `threshold` and `leniency` are those of `is_ready`. A terminating pod keeps its quota until `patience`
+    after its grace period.
+    """
+    give_up_times = {
+        pod.ref.uid: pod.deletion_deadline + patience for pod in job.pods if pod.deletion_deadline
+    }
+    given_up = {uid for uid, time in give_up_times.items() if time <= job.now}
+    all_live = [pod for pod in job.pods if pod.live and pod.ref.uid not in given_up]
+    live = [pod for pod in all_live if pod.role == job.scaled_role]
+    workload = job.workload if job.workload and job.workload.admitted else None
+    if workload:
+        allocation = allocate(job, workload, all_live)
+    elif job.status.queue is None:
+        allocation = Allocation(release(job))
+    else:
+        allocation = Allocation() if job.snapshot.settings.kueue_enabled else lift_gates(live)
+
+    # A worker that exits is restarted in its pod. An executor is not.
+    present = [pod for pod in live if not (pod.deleting or (pod.role == "executor" and pod.exited_cleanly))]
+    behind_gate = sum(pod.gated_manifest is not None for pod in present)
+    counts = PodCounts(
+        requested=len(present), admitted=len(present) - behind_gate, ready=sum(p.ready for p in present)
+    )
+    status = _with_gates(job, present, waits_for_quota=allocation.waiting > 0).replace(
+        executors=counts if present else None
+    )
+
+    ready = is_ready(job, workload, counts, threshold, leniency)
+    short_of_pods = job.lead and job.lead.ready and not ready
+    recheck_at = leniency.since if short_of_pods and leniency and job.now < leniency.since else None
+    steps = allocation.steps
+    if workload:
+        status = status.replace(queue=workload.spec.queue_name)
+        own = writes.keep_finalizer(workload) + writes.report_readiness(workload, ready, job.now)
+        own += follow_priority_label(job, workload)
+        # Side by side: a refused extra must not keep PodsReady from Kueue, nor the other way round.
+        steps = (Together((own, steps)),) if own and steps else own + steps
+    wake_at = earliest(
+        allocation.wake_at, recheck_at, *(time for time in give_up_times.values() if time > job.now)
+    )
+    notice = _notice(job, status, allocation, ready)
+    return Upkeep(status, counts.ready, ready, notice, steps, wake_at, allocation.lookups)
+
+
+def _with_gates(job: Job[SparkSpec], scaled: Sequence[Pod], *, waits_for_quota: bool) -> Status:
+    gates = {gate for pod in (*scaled, *filter(None, [job.lead])) for gate in pod.gates}
+    names = sorted(gates if waits_for_quota else gates - {keys.QUOTA_GATE})[:16]
+    lifted = job.status.scheduling_gates and not names
+    return job.status.replace(
+        scheduling_gates=names or None, ungated_time=job.now if lifted else job.status.ungated_time
+    )
+
+
+def _notice(job: Job[SparkSpec], status: Status, allocation: Allocation, ready: bool) -> Notice | None:
+    if status.queue and (pod := next((pod for pod in job.pods if pod.counted_by_kueue), None)):
+        return Notice("KueueMisconfigured", _COUNTED_TWICE.format(pod.ref.name), warning=True)
+    if job.lead and job.lead.trouble:
+        return _trouble(job.lead)
+    gates = gates_message(status.scheduling_gates) if status.scheduling_gates else None
+    if allocation.notice:
+        message = allocation.notice.message
+        return replace(allocation.notice, message=f"{message} ({gates})" if gates else message)
+    if gates:
+        return Notice("SchedulingGated", gates)
+    if status.queue and (problem := job.snapshot.kueue_problem) and job.snapshot.settings.kueue_enabled:
+        return Notice("KueueUnavailable", f"New pods wait for Kueue: {problem}.", warning=True)
+    # A failed executor stays as evidence, and is old news once the job is whole again.
+    whole = ready and status.executors is not None and status.executors.ready > 0
+    troubled = [
+        pod for pod in job.scaled_pods if pod.trouble and not pod.deleting and (pod.live or not whole)
+    ]
+    return _trouble(max(troubled, key=lambda pod: (pod.created, pod.ref.name))) if troubled else None
+
+
+def _trouble(pod: Pod) -> Notice | None:
+    return Notice(pod.trouble.reason, f"Pod {pod.ref.name}: {pod.trouble.message}") if pod.trouble else None

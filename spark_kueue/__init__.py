@@ -1,0 +1,1 @@
+"""Runs Spark applications and clusters on Kubernetes within Kueue's quotas."""

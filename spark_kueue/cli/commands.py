@@ -1,0 +1,194 @@
+"""Every command's flags and help."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from spark_kueue.cli import completion, options, submit_options
+
+if TYPE_CHECKING:
+    from spark_kueue.cli.session import Session
+
+
+@click.group(cls=options.KubectlGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="spark-kueue", message="spark-kueue %(version)s")
+def commands() -> None:
+    """Run Spark applications and clusters within Kueue's quotas.
+
+    NAME is a job's name, or app/NAME or cluster/NAME where both kinds have it.
+    """
+
+
+@commands.command(cls=submit_options.SubmitCommand)
+@submit_options.all_flags
+@options.connection
+def submit(
+    namespace: str | None, context: str | None, kubeconfig: str | None, dry_run: bool, **flags: Any
+) -> None:
+    """Submit a manifest, or an application as spark-submit does.
+
+    FILE is a manifest (.yaml, .yml, .json, or - for standard input), or an application's jar, Python or R
+    file. All that follows an application's file is passed to the application.
+
+    If a job with the same name and spec has not ended, it attaches to that job. If the job has ended, give
+    --attach, --rerun-failed or --rerun.
+    """
+    gathered = submit_options.gathered(flags)
+    from spark_kueue.cli import submit
+
+    request = submit.Request(**gathered)
+    if dry_run:
+        submit.dry_run(request, namespace)
+    else:
+        submit.submit(request, kubeconfig, context, namespace)
+
+
+@commands.command("list")
+@click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
+@options.selector
+@click.option("-w", "--watch", is_flag=True, help="Go on to print each change.")
+@options.output("wide", "name", "json", "yaml")
+@options.connected
+async def list_(
+    session: "Session", all_namespaces: bool, selector: str, watch: bool, output: str | None
+) -> None:
+    """List applications and clusters, and why they wait."""
+    from spark_kueue.cli.listing import Listing
+
+    listing = Listing(session, "" if all_namespaces else session.namespace, selector, output)
+    await (listing.watch() if watch else listing.show())
+
+
+@commands.command()
+@options.job
+@options.output("json", "yaml")
+@options.connected
+async def status(session: "Session", name: str, output: str | None) -> None:
+    """Explain a job: what it waits for, or why it failed."""
+    from spark_kueue.cli.status import show_status
+
+    await show_status(session, name, output)
+
+
+@commands.command()
+@options.job
+@options.timeout
+@options.connected
+async def wait(session: "Session", name: str, timeout: float | None) -> None:
+    """Wait until an application ends, or a cluster is ready.
+
+    Exits 0 if it succeeded, 3 if it failed, 4 if Kueue gave up on it, 5 on a timeout and 6 if it was
+    deleted.
+    """
+    from spark_kueue.cli.jobs import find_job
+    from spark_kueue.cli.waiting import wait_for_end
+
+    await wait_for_end(session, await find_job(session, name), timeout)
+
+
+@commands.command()
+@options.job
+@click.option(
+    "-f", "--follow", is_flag=True, help="Wait for the driver, and follow it through every attempt."
+)
+@click.option(
+    "--executor", "--worker", "number", type=click.IntRange(0), metavar="N", help="That pod instead."
+)
+@click.option("-c", "--container", metavar="NAME", help="That container instead of Spark's.")
+@click.option(
+    "--tail", type=click.IntRange(-1, 2**31), default=-1, metavar="N", help="Only the last N lines."
+)
+@click.option("--since", metavar="DURATION", callback=options.seconds, help="Only the last, say, 10m.")
+@click.option("--timestamps", is_flag=True, help="Start each line with its time.")
+@options.connected
+async def logs(session: "Session", name: str, number: int | None, **flags: Any) -> None:
+    """Print the log of a driver, or of a cluster's master."""
+    from spark_kueue.cli.logs import show_logs
+    from spark_kueue.cli.pod_log import LogOptions
+
+    await show_logs(session, name, number, LogOptions(**flags))
+
+
+@commands.command()
+@options.jobs
+@options.selector
+@options.connected
+async def suspend(session: "Session", names: tuple[str, ...], selector: str) -> None:
+    """Stop jobs and give their quota back."""
+    from spark_kueue.cli.suspension import set_suspended
+
+    await set_suspended(session, names, selector, suspended=True)
+
+
+@commands.command()
+@options.jobs
+@options.selector
+@options.connected
+async def resume(session: "Session", names: tuple[str, ...], selector: str) -> None:
+    """Queue suspended or deactivated jobs again."""
+    from spark_kueue.cli.suspension import set_suspended
+
+    await set_suspended(session, names, selector, suspended=False)
+
+
+@commands.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path())
+@click.option(
+    "--template",
+    "templates",
+    metavar="LOCATION=FILE",
+    multiple=True,
+    callback=options.pairs,
+    help="A local copy of the podTemplateFile at LOCATION.",
+)
+@options.settings
+@options.output("yaml", "json", "name")
+@options.namespace
+def render(files: tuple[str, ...], config: Path | None, overrides: dict[str, str], **flags: Any) -> None:
+    """Check manifests and print their objects, with no cluster.
+
+    FILE may be - for standard input. Other kinds in it are passed over.
+    """
+    from spark_kueue.cli.render import render
+
+    render(files, config, overrides, **flags)
+
+
+@commands.command()
+@click.option("--service-account", metavar="NAME", default="spark", show_default=True, help="The drivers'.")
+@options.output("json", "yaml")
+@options.connected
+async def doctor(session: "Session", service_account: str, output: str | None) -> None:
+    """Check that jobs can run in a namespace, and name each cure."""
+    from spark_kueue.cli.doctor import examine
+
+    await examine(session, service_account, output)
+
+
+@commands.command()
+@options.settings
+def run(config: Path | None, overrides: dict[str, str]) -> int:
+    """Run the operator."""
+    from spark_kueue.controller.main import run
+
+    return run(config, overrides)
+
+
+@commands.command()
+def crds() -> None:
+    """Print the CustomResourceDefinitions."""
+    from spark_kueue.cli.documents import to_yaml
+    from spark_kueue.controller.kinds import definitions
+
+    click.echo(to_yaml(definitions()), nl=False)
+
+
+@commands.command("completion")
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion_(shell: str) -> None:
+    """Print a shell's completion script.
+
+    In bash: source <(spark-kueue completion bash)
+    """
+    click.echo(completion.shell_script(commands, shell))

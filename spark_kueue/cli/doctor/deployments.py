@@ -1,0 +1,50 @@
+"""A controller that runs in the cluster, and the configuration file that it mounts."""
+
+from dataclasses import dataclass
+
+from spark_kueue.cli.doctor.rights import Account
+from spark_kueue.cli.session import Session
+from spark_kueue.models.base import Object
+from spark_kueue.models.kinds import CONFIG_MAP, Kind
+
+_DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
+
+
+@dataclass(frozen=True, slots=True)
+class Deployed:
+    namespace: str
+    name: str
+    account: Account
+    image: str
+    ready: bool
+    configuration: str | None
+    pod_selector: str
+    pod_annotations: Object
+
+    @property
+    def inspect(self) -> str:
+        return f"See why: kubectl describe deployment {self.name} -n {self.namespace}"
+
+
+async def find_deployed(session: Session, labels: str, file: str) -> list[Deployed]:
+    listed = await session.list(_DEPLOYMENT, "", labels=labels)
+    return [await _deployed(session, each, file) for each in listed["items"]]
+
+
+async def _deployed(session: Session, deployment: Object, file: str) -> Deployed:
+    namespace, template = deployment["metadata"]["namespace"], deployment["spec"]["template"]
+    pod = template["spec"]
+    names = [volume["configMap"]["name"] for volume in pod.get("volumes", ()) if "configMap" in volume]
+    maps = [await session.find(CONFIG_MAP, name, namespace) or {} for name in names]
+    return Deployed(
+        namespace=namespace,
+        name=deployment["metadata"]["name"],
+        account=Account(namespace, pod.get("serviceAccountName", "default")),
+        image=pod["containers"][0]["image"],
+        ready=bool(deployment.get("status", {}).get("readyReplicas")),
+        configuration=next((each["data"][file] for each in maps if file in each.get("data", ())), None),
+        pod_selector=",".join(
+            f"{key}={value}" for key, value in deployment["spec"]["selector"].get("matchLabels", {}).items()
+        ),
+        pod_annotations=template["metadata"].get("annotations", {}),
+    )

@@ -1,0 +1,46 @@
+"""A manifest file's documents as kubectl reads them, with the line of every value at hand for errors."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from spark_kueue.cli.errors import CommandError
+from spark_kueue.kube.yaml_reader import Node, ReadError, as_kubectl_reads, read_nodes
+
+FieldPath: TypeAlias = tuple[str | int, ...]
+
+MOST_VALUES = 200_000  # In one document, with its aliases expanded.
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    source: str
+    data: Any
+    node: Node
+
+    def child(self, step: str | int) -> "Document":
+        return Document(self.source, self.data[step], _below(self.node, step) or self.node)
+
+    def place(self, path: FieldPath = ()) -> str:
+        """File and line of the field, or of the nearest one above it that is written."""
+        node, line = self.node, self.node.line
+        for step in path:
+            if (below := _below(node, step)) is None:
+                break
+            node, line = below, node.key_lines.get(str(step), below.line)
+        return f"{self.source}:{line}"
+
+
+def read_documents(source: str, content: bytes) -> list[Document]:
+    try:
+        nodes = read_nodes(content, MOST_VALUES, unique_keys=True)
+        return [Document(source, as_kubectl_reads(node), node) for node in nodes]
+    except ReadError as error:
+        raise CommandError(f"{source}:{error.line}: {error.problem}") from None
+
+
+def _below(node: Node, step: str | int) -> Node | None:
+    if isinstance(node.value, dict):
+        return node.value.get(str(step))
+    if isinstance(node.value, list) and isinstance(step, int) and step < len(node.value):
+        return node.value[step]
+    return None

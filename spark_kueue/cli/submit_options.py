@@ -1,0 +1,184 @@
+"""The flags of `submit`: ours, and those of `spark-submit`."""
+
+from enum import StrEnum
+from typing import Any
+
+import click
+
+from spark_kueue.cli import completion, options
+from spark_kueue.models.names import is_label_key, is_label_value
+
+IMAGE = "spark.kubernetes.container.image"
+SERVICE_ACCOUNT = "spark.kubernetes.authenticate.driver.serviceAccountName"
+SUPERVISE = "spark.driver.supervise"
+_MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
+# Each flag is short for a property, and wins over --conf as it does in spark-submit.
+_PROPERTY_FLAGS = {
+    "image": IMAGE,
+    "service-account": SERVICE_ACCOUNT,
+    "master": "spark.master",
+    "deploy-mode": "spark.submit.deployMode",
+    "num-executors": "spark.executor.instances",
+    "executor-cores": "spark.executor.cores",
+    "executor-memory": "spark.executor.memory",
+    "total-executor-cores": "spark.cores.max",
+    "driver-cores": "spark.driver.cores",
+    "driver-memory": "spark.driver.memory",
+    "driver-java-options": "spark.driver.extraJavaOptions",
+    "driver-class-path": "spark.driver.extraClassPath",
+    "driver-library-path": "spark.driver.extraLibraryPath",
+    "jars": "spark.jars",
+    "py-files": "spark.submit.pyFiles",
+    "files": "spark.files",
+    "archives": "spark.archives",
+    "packages": "spark.jars.packages",
+    "exclude-packages": "spark.jars.excludes",
+    "repositories": "spark.jars.repositories",
+    "principal": "spark.kerberos.principal",
+    "keytab": "spark.kerberos.keytab",
+}
+# The flags of spark-submit that cannot be honoured, each with what to do instead.
+_REFUSED_FLAGS = {
+    "kill": "to stop a job, run spark-kueue suspend NAME, or kubectl delete sparkapp NAME",
+    "status": "run spark-kueue status NAME",
+    "remote": "it runs a Spark Connect client on this machine",
+    "version": "no Spark runs on this machine; see spark-kueue --version, and --spark-version for the job's",
+    "driver-default-class-path": "it is for a driver on this machine; give --driver-class-path",
+    "usage-error": "it is internal to Spark's scripts",
+}
+
+
+class IfExists(StrEnum):
+    """The flags that say what to do when a job of the same name exists."""
+
+    ATTACH = "attach"
+    RERUN_FAILED = "rerun-failed"
+    RERUN = "rerun"
+    REPLACE = "replace"
+
+
+_IF_EXISTS_HELP = {
+    IfExists.ATTACH: "Attach to a job of this name even if it has ended.",
+    IfExists.RERUN_FAILED: "Run a job of this name again if it has failed, else attach.",
+    IfExists.RERUN: "Run a job of this name again if it has ended, else attach.",
+    IfExists.REPLACE: "Stop and replace a job of this name, in any state.",
+}
+
+
+def _is_manifest(name: str) -> bool:
+    return name == "-" or name.lower().endswith(_MANIFEST_ENDINGS)
+
+
+def _label_value(_context: click.Context, _parameter: click.Parameter, text: str | None) -> str | None:
+    if text is not None and not (text and is_label_value(text)):
+        raise click.BadParameter(f"{text!r} is not a valid name.")
+    return text
+
+
+def _refuse(_context: click.Context, parameter: click.Parameter, given: str | None) -> None:
+    if given is not None:
+        flag = parameter.opts[0]
+        raise click.UsageError(f"{flag} cannot be used: {_REFUSED_FLAGS[flag.removeprefix('--')]}.")
+
+
+def _labels(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    labels = options.pairs(context, parameter, texts)
+    for key, value in labels.items():
+        if not (is_label_key(key) and is_label_value(value)):
+            raise click.BadParameter(f"{f'{key}={value}'!r} is not a valid label.")
+    return labels
+
+
+class SubmitCommand(click.Command):
+    """Flags may follow a manifest. What follows an application's file is the application's."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.allow_interspersed_args = False
+        values, _, _ = self.make_parser(ctx).parse_args(list(args))
+        file = values.get("file")
+        ctx.allow_interspersed_args = not isinstance(file, str) or _is_manifest(file)
+        return super().parse_args(ctx, args)
+
+
+all_flags = options.together(
+    click.argument("file", metavar="FILE", required=False, type=click.Path()),
+    click.argument("arguments", metavar="[ARGUMENT]...", nargs=-1, type=click.UNPROCESSED),
+    click.option(
+        "-f", "--filename", multiple=True, type=click.Path(), help="A manifest, whatever its name ends in."
+    ),
+    click.option("--name", metavar="NAME", help="The job's name."),
+    click.option(
+        "--queue",
+        metavar="NAME",
+        callback=_label_value,
+        shell_complete=completion.queues,
+        help="The LocalQueue to wait in.",
+    ),
+    click.option(
+        "--priority",
+        metavar="NAME",
+        callback=_label_value,
+        shell_complete=completion.priorities,
+        help="A WorkloadPriorityClass.",
+    ),
+    click.option("--label", "labels", metavar="KEY=VALUE", multiple=True, callback=_labels, help="A label."),
+    click.option("--wait", is_flag=True, help="Show progress and the driver's log, and exit as `wait` does."),
+    options.timeout,
+    *(click.option(f"--{flag}", is_flag=True, help=text) for flag, text in _IF_EXISTS_HELP.items()),
+    click.option("--dry-run", is_flag=True, help="Print the manifest and submit nothing."),
+    options.output("name", "json", "yaml"),
+    click.option(
+        "-c", "--conf", metavar="KEY=VALUE", multiple=True, callback=options.pairs, help="A Spark property."
+    ),
+    click.option(
+        "--properties-file", type=click.Path(dir_okay=False), help="Spark properties, under all flags."
+    ),
+    click.option(
+        "--extra-properties-file",
+        multiple=True,
+        type=click.Path(dir_okay=False),
+        help="More properties, over those of the files before it.",
+    ),
+    click.option(
+        "--load-spark-defaults", is_flag=True, help="Read Spark's spark-defaults.conf, under all else."
+    ),
+    click.option("--class", "main_class", metavar="NAME", help="The class to run."),
+    click.option("--proxy-user", metavar="NAME", help="The user to impersonate."),
+    click.option("--spark-version", metavar="X.Y.Z", help="The image's, if its tag does not say."),
+    click.option("-v", "--verbose", is_flag=True, help="Print the job's properties, with secrets hidden."),
+    click.option("--supervise", is_flag=True, hidden=True),
+    *(
+        click.option(
+            f"--{flag}", is_flag=False, flag_value="", hidden=True, expose_value=False, callback=_refuse
+        )
+        for flag in _REFUSED_FLAGS
+    ),
+    *(click.option(f"--{flag}", metavar="TEXT", help=key) for flag, key in _PROPERTY_FLAGS.items()),
+)
+
+
+def gathered(flags: dict[str, Any]) -> dict[str, Any]:
+    """With the flags that stand for a property moved into `conf`, and one of `manifests` and `resource`."""
+    for flag, key in _PROPERTY_FLAGS.items():
+        if (value := flags.pop(flag.replace("-", "_"))) is not None:
+            flags["conf"][key] = value
+    if flags.pop("supervise"):
+        flags["conf"][SUPERVISE] = "true"
+    files = (flags.pop("properties_file"), *flags.pop("extra_properties_file"))
+    flags["properties_files"] = tuple(name for name in files if name is not None)
+    file, manifests = flags.pop("file"), flags.pop("filename")
+    if bool(file) == bool(manifests):
+        raise click.UsageError("Give manifests, or an application's file.")
+    if file and _is_manifest(file):
+        file, manifests = None, (file, *filter(_is_manifest, flags["arguments"]))
+        flags["arguments"] = tuple(each for each in flags["arguments"] if not _is_manifest(each))
+    if manifests and (
+        flags["arguments"] or flags["main_class"] or flags["proxy_user"] or flags["spark_version"]
+    ):
+        raise click.UsageError(
+            "Arguments, --class, --proxy-user and --spark-version do not go with a manifest."
+        )
+    chosen = [flag for flag in IfExists if flags.pop(flag.replace("-", "_"))]
+    if len(chosen) > 1:
+        raise click.UsageError(f"--{chosen[0]} and --{chosen[1]} do not go together.")
+    return flags | {"manifests": manifests, "resource": file, "if_exists": chosen[0] if chosen else None}

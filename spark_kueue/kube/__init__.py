@@ -1,0 +1,1 @@
+"""Talks to Kubernetes: credentials, HTTP and YAML. The operator and the client share it."""

@@ -1,0 +1,74 @@
+"""The API server as the rest of the runtime sees it: small enough for a simulation to stand in."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from typing import Final, Protocol, TypeAlias
+from urllib.parse import quote
+
+from spark_kueue.models.base import Object
+from spark_kueue.models.kinds import Kind
+
+JSON: Final = "application/json"
+MERGE_PATCH: Final = "application/merge-patch+json"
+NO_ANSWER: Final = 0
+# A page is decoded in one go, so its size sets both the peak memory and the longest pause of the loop.
+PAGE_SIZE: Final = 250
+
+Params: TypeAlias = Mapping[str, str]
+
+
+class ApiError(Exception):
+    """`code` is the HTTP status, or NO_ANSWER. A write that got no answer may have landed."""
+
+    def __init__(self, code: int, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.reason = reason
+        self.message = message
+
+    @property
+    def transient(self) -> bool:
+        """Whether the trouble says nothing about the request itself."""
+        return self.code in (NO_ANSWER, 401, 408, 429) or self.code >= 500
+
+
+class Requests(Protocol):
+    """Every failure is an ApiError, and every call ends."""
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        params: Params | None = None,
+        body: Object | None = None,
+        content_type: str = JSON,
+    ) -> Object: ...
+
+
+class Api(Requests, Protocol):
+    def watch(self, path: str, params: Params, seconds: int) -> AsyncGenerator[Object, None]:
+        """Yields `{"type", "object"}` until the server ends the watch after `seconds`. ERROR is raised."""
+
+
+def path(kind: Kind, namespace: str, name: str | None = None) -> str:
+    """The namespace "" means all of them."""
+    root = "/apis/" if "/" in kind.api_version else "/api/"
+    scope = f"/namespaces/{quote(namespace, safe='')}" if namespace and kind.namespaced else ""
+    collection = f"{root}{kind.api_version}{scope}/{kind.plural}"
+    return collection if name is None else f"{collection}/{quote(name, safe='')}"
+
+
+def selecting(selector: str) -> dict[str, str]:
+    return {"labelSelector": selector} if selector else {}
+
+
+async def pages(api: Requests, collection: str, selector: str = "") -> AsyncIterator[Object]:
+    """One consistent list: naming no `resourceVersion` is what keeps a stale replica from answering."""
+    params = selecting(selector) | {"limit": str(PAGE_SIZE)}
+    while True:
+        page = await api.request("GET", collection, params=params)
+        token = page["metadata"].get("continue")
+        yield page
+        if not token:
+            return
+        params = params | {"continue": token}

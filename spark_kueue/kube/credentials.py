@@ -1,0 +1,97 @@
+"""Where the API server is and who we are, kept current while tokens and certificates rotate."""
+
+import asyncio
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Final, Self
+
+from spark_kueue.kube.kubeconfig.access import Access, read_access
+from spark_kueue.kube.kubeconfig.entries import Selection
+from spark_kueue.kube.kubeconfig.errors import CredentialsError
+from spark_kueue.kube.kubeconfig.files import NoContextError, find_files, select
+from spark_kueue.kube.kubeconfig.pod import default_namespace, pod_selection
+from spark_kueue.kube.kubeconfig.route import Route, route_to_cluster, web_url
+
+__all__ = ["Credentials", "CredentialsError", "in_pod"]
+
+# The kubelet replaces a token at least two minutes before it expires.
+_REFRESH_SECONDS: Final = 60
+
+
+class Credentials:
+    """Renewed after a 401 and when they expire. Those that come from files are also read again each minute.
+
+    The context, the server and the proxy stay as they were loaded, so that neither `kubectl config
+    use-context` nor a replaced file moves a running process to another cluster.
+    """
+
+    def __init__(self, files: Sequence[Path], selection: Selection, route: Route, first: Access) -> None:
+        self.route = route
+        self.namespace = selection.namespace or default_namespace()
+        self.latest = first
+        self._files = files
+        self._selection = selection
+        self._lock = asyncio.Lock()
+        self._read_at = asyncio.get_running_loop().time()
+
+    @classmethod
+    async def load(cls, kubeconfig: str | None = None, context: str | None = None) -> Self:
+        """Loads a kubeconfig's context. A pod that has none, and asks for none, uses its service account."""
+        with _explained():
+            files = find_files(kubeconfig)
+            try:
+                selection = select(files, context)
+                route = route_to_cluster(selection.cluster)
+            except NoContextError:
+                if kubeconfig or context or not in_pod():
+                    raise
+                files, selection = [], pod_selection()
+                # A pod's proxy variables are meant for the world outside its cluster.
+                route = Route(web_url(selection.cluster.server, "KUBERNETES_SERVICE_HOST"))
+            return cls(files, selection, route, await read_access(selection, None))
+
+    def is_due(self) -> bool:
+        """Whether `renew` should be called before the next request."""
+        age = asyncio.get_running_loop().time() - self._read_at
+        return self._has_expired() or (age > _REFRESH_SECONDS and not self.latest.identity.from_plugin)
+
+    async def renew(self, stale: Access, *, refused: bool = False) -> Access:
+        """Replaces `stale`, once for all requests that ask. If that fails, it is kept while it may work."""
+        async with self._lock:
+            if self.latest is stale:
+                self._read_at = asyncio.get_running_loop().time()
+                self._select_again()
+                try:
+                    with _explained():
+                        self.latest = await read_access(self._selection, stale)
+                except CredentialsError:
+                    if refused or self._has_expired():
+                        raise
+        return self.latest
+
+    def _has_expired(self) -> bool:
+        return time.time() >= self.latest.identity.expires_at
+
+    def _select_again(self) -> None:
+        """Takes the kubeconfig's present entries, unless it is gone, is broken or names another server."""
+        with suppress(CredentialsError, OSError):
+            # A pipe, as in `--kubeconfig <(...)`, can be read only once.
+            selection = select([file for file in self._files if file.is_file()], self._selection.context)
+            if route_to_cluster(selection.cluster) == self.route:
+                self._selection = selection
+
+
+def in_pod() -> bool:
+    """Someone who sets KUBECONFIG in a pod, as on a CI runner, does not mean that pod's cluster."""
+    return bool(os.environ.get("KUBERNETES_SERVICE_HOST")) and not os.environ.get("KUBECONFIG")
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (CredentialsError, OSError) as error:
+        raise CredentialsError(f"cannot load credentials: {error}") from None

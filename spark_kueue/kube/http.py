@@ -1,0 +1,216 @@
+"""The real `Api`, on aiohttp and plain dictionaries."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from typing import Final, Protocol, Self
+from urllib.parse import urlencode
+
+import aiohttp
+import orjson
+from yarl import URL
+
+from spark_kueue.kube.api import JSON, NO_ANSWER, ApiError, Params
+from spark_kueue.kube.credentials import Credentials, CredentialsError
+from spark_kueue.kube.decoding import decode
+from spark_kueue.kube.kubeconfig.access import Access
+from spark_kueue.kube.kubeconfig.connections import open_session, send
+from spark_kueue.models.base import Object
+
+REQUEST_SECONDS: Final = 30
+_CONNECTIONS: Final = 64
+_TRIES: Final = 5
+_LONGEST_RETRY_AFTER: Final = 10
+_SHORTEST_SECRET: Final = 16  # A shorter token is a placeholder, and may well be a word of the message.
+_NO_ANSWER = (aiohttp.ClientError, OSError, orjson.JSONDecodeError, CredentialsError)
+
+
+class Meter(Protocol):
+    """Is told of each request. The operator's metrics are one."""
+
+    def count_request(self, method: str, code: int) -> None: ...
+    def time_request(self, method: str, seconds: float) -> None: ...
+
+
+class Client:
+    """An async context manager. Streams have their own pool, so that they never hold up a request."""
+
+    def __init__(
+        self,
+        credentials: Credentials,
+        may_write: Callable[[], bool] = lambda: True,
+        meter: Meter | None = None,
+    ) -> None:
+        """`may_write` is asked just before each try of each write."""
+        self._credentials = credentials
+        self._may_write = may_write
+        self._meter = meter
+        self._server = str(credentials.route.url).rstrip("/")
+        self._requests = open_session(credentials.route, _CONNECTIONS)
+        self._streams = open_session(credentials.route)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._requests.close()
+        await self._streams.close()
+
+    @property
+    def namespace(self) -> str:
+        """The namespace of the kubeconfig's context, or of the pod."""
+        return self._credentials.namespace
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        params: Params | None = None,
+        body: Object | None = None,
+        content_type: str = JSON,
+        accept: str = JSON,
+    ) -> Object:
+        headers = {"Accept": accept, "Content-Type": content_type}
+        data = None if body is None else orjson.dumps(body)
+        now = asyncio.get_running_loop().time
+        started = now()
+        try:
+            async with asyncio.timeout(REQUEST_SECONDS) as limit:
+                response = await self._send(self._requests, limit, method, path, params, headers, data)
+                reply: Object = decode(await response.read())
+                return reply
+        except _NO_ANSWER as error:
+            raise self._no_answer(method, error) from error
+        finally:
+            if self._meter:
+                self._meter.time_request(method, now() - started)
+
+    def _count(self, method: str, code: int) -> None:
+        if self._meter:
+            self._meter.count_request(method, code)
+
+    def _no_answer(self, method: str, error: Exception) -> ApiError:
+        self._count(method, NO_ANSWER)
+        cause = "timed out" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
+        return ApiError(NO_ANSWER, "NoAnswer", f"no answer from the API server: {cause}")
+
+    async def stream(
+        self, path: str, params: Params | None = None, *, accept: str = "*/*", seconds: float | None = None
+    ) -> AsyncGenerator[bytes, None]:
+        """The body of a GET as it arrives. Once it has begun, only `seconds` limits it."""
+        deadline = None if seconds is None else asyncio.get_running_loop().time() + seconds
+        try:
+            async with asyncio.timeout(min(seconds or REQUEST_SECONDS, REQUEST_SECONDS)) as limit:
+                response = await self._send(
+                    self._streams, limit, "GET", path, params, {"Accept": accept}, None
+                )
+            async with response:
+                while True:
+                    # Not around the yield, where it would cancel whatever the caller is doing.
+                    async with asyncio.timeout_at(deadline):
+                        chunk = await response.content.readany()
+                    if not chunk:
+                        return
+                    yield chunk
+        except _NO_ANSWER as error:
+            raise self._no_answer("GET", error) from error
+
+    async def watch(
+        self, path: str, params: Params, seconds: int, *, accept: str = JSON
+    ) -> AsyncGenerator[Object, None]:
+        query = {**params, "watch": "true", "timeoutSeconds": str(seconds)}
+        # The server's timeout cannot end a connection that died in silence, so ours follows it.
+        chunks = self.stream(path, query, accept=accept, seconds=seconds * 1.1 + 3)
+        unfinished: list[bytes] = []
+        async with aclosing(chunks):
+            async for chunk in chunks:
+                *lines, rest = chunk.split(b"\n")
+                if lines and unfinished:
+                    lines[0] = b"".join((*unfinished, lines[0]))
+                    unfinished.clear()
+                if rest:
+                    unfinished.append(rest)
+                for line in lines:
+                    try:
+                        yield _event(line)
+                    except orjson.JSONDecodeError as error:
+                        raise self._no_answer("GET", error) from error
+        if unfinished:
+            raise ApiError(NO_ANSWER, "NoAnswer", "the watch was cut in the middle of an event")
+
+    async def _send(
+        self,
+        session: aiohttp.ClientSession,
+        limit: asyncio.Timeout,
+        method: str,
+        path: str,
+        params: Params | None,
+        headers: dict[str, str],
+        data: bytes | None,
+    ) -> aiohttp.ClientResponse:
+        """Returns a successful response. Repeats only what the server says that it did not carry out."""
+        target = f"{path}?{urlencode(params)}" if params else path
+        access = self._credentials.latest
+        if self._credentials.is_due():
+            access = await self._renew(access, limit, refused=False)
+        refreshed, tries = False, 0
+        while True:
+            if method != "GET" and not self._may_write():
+                raise ApiError(NO_ANSWER, "NotLeader", "this replica does not hold the lease")
+            response = await send(
+                session,
+                self._credentials.route,
+                method,
+                URL(self._server + target, encoded=True),
+                [*headers.items(), *access.headers],
+                data=data,
+                ssl=access.tls,
+                allow_redirects=False,
+            )
+            self._count(method, response.status)
+            if response.status < 300:
+                return response
+            refusal = _refusal(
+                response.status, response.reason or "", _redacted(await response.read(), access)
+            )
+            wait = response.headers.get("Retry-After", "")
+            tries += 1
+            if refusal.code == 401 and not refreshed:
+                access, refreshed = await self._renew(access, limit, refused=True), True
+            elif refusal.code in (429, 503) and wait.isdecimal() and tries < _TRIES:
+                await asyncio.sleep(min(int(wait), _LONGEST_RETRY_AFTER))
+            else:
+                raise refusal
+
+    async def _renew(self, stale: Access, limit: asyncio.Timeout, *, refused: bool) -> Access:
+        """Renews the credentials with the request's clock stopped, since a person may have to log in."""
+        now, deadline = asyncio.get_running_loop().time, limit.when()
+        assert deadline is not None
+        left = deadline - now()
+        limit.reschedule(None)
+        access = await self._credentials.renew(stale, refused=refused)
+        limit.reschedule(now() + left)
+        return access
+
+
+def _event(line: bytes) -> Object:
+    event: Object = decode(line)
+    if event["type"] == "ERROR":
+        status = event["object"]
+        raise ApiError(status.get("code", 500), status.get("reason", ""), status.get("message", ""))
+    return event
+
+
+def _redacted(body: bytes, access: Access) -> bytes:
+    """Removes our token from a refusal, since some gateways repeat the token that they refuse."""
+    token = access.identity.authorization.partition(" ")[2]
+    return body.replace(token.encode(), b"[redacted]") if len(token) >= _SHORTEST_SECRET else body
+
+
+def _refusal(code: int, phrase: str, body: bytes) -> ApiError:
+    try:
+        status = orjson.loads(body)
+        return ApiError(code, status.get("reason", ""), status["message"])
+    except (orjson.JSONDecodeError, AttributeError, KeyError):  # Proxies do not answer with a Status.
+        return ApiError(code, "", body[:200].decode(errors="replace").strip() or f"{code} {phrase}")

@@ -1,0 +1,56 @@
+"""HTTP connections along a route: direct, or through an HTTP or SOCKS5 proxy."""
+
+import base64
+from collections.abc import Awaitable, Sequence
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from spark_kueue.kube.kubeconfig.keep_alive import new_socket
+from spark_kueue.kube.kubeconfig.route import Route
+
+Headers = Sequence[tuple[str, str]]
+
+
+def open_session(route: Route, connections: int = 0) -> aiohttp.ClientSession:
+    """A pool of at most `connections`, or of any number. It sets no timeouts."""
+    connector: aiohttp.TCPConnector
+    if route.proxy and _is_socks(route.proxy):
+        # Imported here, so that the start of every other command does not pay for it.
+        from spark_kueue.kube.kubeconfig.socks import SocksConnector
+
+        connector = SocksConnector(route.proxy, connections)
+    else:
+        connector = aiohttp.TCPConnector(limit=connections, socket_factory=new_socket)
+    return aiohttp.ClientSession(
+        connector=connector,
+        # The API server names the field manager after this.
+        headers={"User-Agent": "spark-kueue"},
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(),
+    )
+
+
+def send(
+    session: aiohttp.ClientSession, route: Route, method: str, url: URL, headers: Headers, **options: Any
+) -> Awaitable[aiohttp.ClientResponse]:
+    """Sends a request with a session that `open_session` made for `route`."""
+    if route.proxy and not _is_socks(route.proxy):
+        # The password goes in a header and not in the proxy's URL, which aiohttp's errors quote.
+        options["proxy"] = route.proxy.origin()
+        if route.proxy.user or route.proxy.password:
+            login = ("Proxy-Authorization", basic_authorization(route.proxy.user, route.proxy.password))
+            if url.scheme == "https":
+                options["proxy_headers"] = [login]
+            else:
+                headers = [*headers, login]
+    return session.request(method, url, headers=headers, **options)
+
+
+def basic_authorization(user: str | None, password: str | None) -> str:
+    return "Basic " + base64.b64encode(f"{user or ''}:{password or ''}".encode()).decode()
+
+
+def _is_socks(proxy: URL) -> bool:
+    return proxy.scheme.startswith("socks")
