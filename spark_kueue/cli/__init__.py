@@ -14,6 +14,7 @@ from spark_kueue.cli.commands import commands
 from spark_kueue.cli.completion import answer_kubectl
 from spark_kueue.cli.errors import CommandError, Exit
 from spark_kueue.cli.terminal import note
+from spark_kueue.client.errors import ClientError
 
 
 def main() -> int:
@@ -22,10 +23,10 @@ def main() -> int:
     program = "kubectl spark" if Path(sys.argv[0]).stem == "kubectl-spark" else "spark-kueue"
     try:
         return int(commands.main(prog_name=program, standalone_mode=False) or 0)
-    except CommandError as error:
+    except ClientError as error:
         for problem in error.problems:
             note(problem, "error:")
-        return error.code
+        return error.code if isinstance(error, CommandError) else Exit.TROUBLE
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return Exit.USAGE

@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+from spark_kueue.client.errors import ClientError
+
 
 class Exit(IntEnum):
     """Scripts retry on these, so trouble with the command never looks like the job's own end."""
@@ -15,10 +17,9 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
-class CommandError(Exception):
+class CommandError(ClientError):
     """Each problem is printed as one line."""
 
     def __init__(self, *problems: str, code: Exit = Exit.TROUBLE) -> None:
-        super().__init__("; ".join(problems))
-        self.problems = problems
+        super().__init__(*problems)
         self.code = code

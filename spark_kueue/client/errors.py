@@ -1,0 +1,33 @@
+"""The exceptions that the client raises. A request that the API server refuses raises `kube.api.ApiError`."""
+
+
+class ClientError(Exception):
+    """The client cannot do what was asked. Each of the `problems` is one line for the user."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__("; ".join(problems))
+        self.problems = problems
+
+
+class InvalidJobError(ClientError):
+    """A manifest, a pod template or a Spark property cannot be read, or cannot be used."""
+
+
+class InvalidNameError(ClientError):
+    """A text that should name a job has neither the form NAME nor KIND/NAME."""
+
+
+class JobNotFoundError(ClientError):
+    """No job has the given name or labels."""
+
+
+class JobExistsError(ClientError):
+    """A job of the same name exists, and the submission may neither attach to it nor replace it."""
+
+
+class SubmitTimeoutError(ClientError):
+    """The deadline passed while an earlier job of the same name was in the way. Nothing was submitted."""
+
+
+class NotInstalledError(ClientError):
+    """The cluster has no CustomResourceDefinition for a kind."""
