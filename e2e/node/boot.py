@@ -5,26 +5,43 @@ import sys
 from pathlib import Path
 
 from e2e.node import daemons, isolation
-from e2e.sandbox import kueue
 from e2e.sandbox.client import is_true
+from e2e.sandbox.cluster import Cluster
 from e2e.sandbox.control_plane import ControlPlane, Options
 
-OPTIONS = Options(
-    kueue=kueue.POD_INTEGRATIONS,
-    certificate_hosts=[
-        isolation.ADDRESS,
-        isolation.API_SERVICE_ADDRESS,
-        "kubernetes.default.svc",
-        "kubernetes.default.svc.cluster.local",
-    ],
-    api_server_flags={
-        "bind-address": "0.0.0.0",
-        "advertise-address": isolation.ADDRESS,
-        "endpoint-reconciler-type": "lease",
-        "service-cluster-ip-range": isolation.SERVICE_RANGE,
-    },
-    controller_manager_flags={"controllers": "*", "flex-volume-plugin-dir": "/run/flex"},
-)
+
+def options(home: Path) -> Options:
+    """The sandbox's control plane, plus the authorizers, aggregation layer and controllers of kubeadm."""
+    cluster = Cluster(home)
+    return Options(
+        kueue=None,  # It runs as a pod.
+        certificate_hosts=[
+            isolation.ADDRESS,
+            isolation.API_SERVICE_ADDRESS,
+            "kubernetes.default.svc",
+            "kubernetes.default.svc.cluster.local",
+        ],
+        api_server_flags={
+            "bind-address": "0.0.0.0",
+            "advertise-address": isolation.ADDRESS,
+            "endpoint-reconciler-type": "lease",
+            "service-cluster-ip-range": isolation.SERVICE_RANGE,
+            "authorization-mode": "Node,RBAC",
+            "enable-admission-plugins": "NodeRestriction,OwnerReferencesPermissionEnforcement",
+            # Kueue's visibility API is served through the aggregation layer.
+            "proxy-client-cert-file": cluster.certificate,
+            "proxy-client-key-file": cluster.key,
+            "requestheader-client-ca-file": cluster.certificate,
+            "requestheader-username-headers": "X-Remote-User",
+            "requestheader-group-headers": "X-Remote-Group",
+            "requestheader-extra-headers-prefix": "X-Remote-Extra-",
+        },
+        controller_manager_flags={
+            "controllers": "*",
+            "use-service-account-credentials": "true",
+            "flex-volume-plugin-dir": "/run/flex",
+        },
+    )
 
 
 def main(home: Path, cgroup: str) -> None:
@@ -34,7 +51,7 @@ def main(home: Path, cgroup: str) -> None:
     containerd = daemons.containerd(home)
     containerd.start()
     containerd.wait_until(Path("/run/containerd/containerd.sock").exists)
-    with ControlPlane(home, OPTIONS) as plane:
+    with ControlPlane(home, options(home)) as plane:
         # The chart brings this account, and Helm does not take over one that exists.
         plane.api.delete("ServiceAccount", "spark")
         kubelet = daemons.kubelet(plane, cgroup)

@@ -3,9 +3,12 @@
 import json
 from pathlib import Path
 
+import yaml
+
 from e2e.node.images import PAUSE_IMAGE
-from e2e.node.isolation import ADDRESS, BRIDGE, POD_RANGE
+from e2e.node.isolation import ADDRESS, BRIDGE, NAME, POD_RANGE
 from e2e.sandbox import tools
+from e2e.sandbox.client import Object
 from e2e.sandbox.cluster import Cluster
 from e2e.sandbox.daemon import Daemon
 
@@ -57,7 +60,8 @@ def kubelet(cluster: Cluster, cgroup: str) -> Daemon:
         "authorization": {"mode": "AlwaysAllow"},
     }
     file = _write(cluster.home / "kubelet.json", json.dumps(settings))
-    return _client_of(cluster, "kubelet", f"--config={file}", f"--node-ip={ADDRESS}")
+    user = {"as": f"system:node:{NAME}", "as-groups": ["system:nodes"]}
+    return _client_of(cluster, "kubelet", user, f"--config={file}", f"--node-ip={ADDRESS}")
 
 
 def kube_proxy(cluster: Cluster) -> Daemon:
@@ -65,7 +69,8 @@ def kube_proxy(cluster: Cluster) -> Daemon:
     flags = ["--proxy-mode=nftables", f"--cluster-cidr={POD_RANGE}", "--masquerade-all", "--oom-score-adj=0"]
     # The zeros keep kube-proxy away from machine-wide settings.
     zeros = ["max-per-core", "tcp-timeout-established", "tcp-timeout-close-wait"]
-    return _client_of(cluster, "kube-proxy", *flags, *(f"--conntrack-{name}=0" for name in zeros))
+    flags += [f"--conntrack-{name}=0" for name in zeros]
+    return _client_of(cluster, "kube-proxy", {"as": "system:kube-proxy"}, *flags)
 
 
 def coredns(cluster: Cluster) -> Daemon:
@@ -89,8 +94,12 @@ def coredns(cluster: Cluster) -> Daemon:
     return Daemon([tools.binary("coredns"), "-conf", file], cluster.home / "coredns.log")
 
 
-def _client_of(cluster: Cluster, program: str, *flags: str) -> Daemon:
-    command = [tools.binary(program), f"--kubeconfig={cluster.kubeconfig}", *flags]
+def _client_of(cluster: Cluster, program: str, user: Object, *flags: str) -> Daemon:
+    """A program that impersonates its usual user, so that it has only the rights of a stock cluster."""
+    config = yaml.safe_load(cluster.kubeconfig.read_text())
+    config["users"][0]["user"] |= user
+    kubeconfig = _write(cluster.home / f"{program}.kubeconfig", yaml.safe_dump(config))
+    command = [tools.binary(program), f"--kubeconfig={kubeconfig}", *flags]
     return Daemon(command, cluster.home / f"{program}.log")
 
 

@@ -16,15 +16,17 @@ from e2e.sandbox import tools
 
 REPOSITORY = Path(__file__).parents[2]
 SOURCES = Path(__file__).parent / "image"
-SPARK_VERSION = "4.2.0"
+SPARK_VERSIONS = ["4.2.0", "3.5.10"]
 PAUSE_IMAGE = "localhost/pause:1"
 OPERATOR_REPOSITORY = "localhost/spark-kueue"
-SPARK_IMAGE = f"docker.io/apache/spark:{SPARK_VERSION}"
-SPARK_ALIASES = [f"{SPARK_IMAGE}-scala", f"{SPARK_IMAGE}-python3"]
+KUEUE_IMAGE = "localhost/kueue:local"
 AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt"
 
 USERLAND = ["base-files", "base-passwd", "bash", "coreutils", "dash", "grep", "libc-bin", "sed"]
-SPARK_NEEDS = ["findutils", "hostname", "mawk", "openjdk-17-jre-headless", "procps", "python3", "tini"]
+SPARK_NEEDS = [
+    *("findutils", "gosu", "hostname", "libnss-wrapper", "mawk"),
+    *("openjdk-17-jre-headless", "procps", "python3", "tini"),
+]
 OPERATOR_SOURCES = [
     "Dockerfile",
     "README.md",
@@ -69,16 +71,37 @@ def pause() -> Path:
     return _from_sources("pause", assemble, PAUSE_IMAGE)
 
 
-def spark() -> Path:
-    def assemble(context: Path) -> list[str]:
-        root = context / "root"
-        _assemble_userland(root, SPARK_NEEDS)
-        for part in ("bin", "sbin", "jars", "python", "data", "examples"):
-            shutil.copytree(tools.spark_home(SPARK_VERSION) / part, context / "spark" / part)
-        java_home = next(root.glob("usr/lib/jvm/java-17-openjdk-*"))
-        return [f"--build-arg=JAVA_HOME=/{java_home.relative_to(root)}"]
+def kueue() -> Path:
+    program = tools.binary("kueue")
 
-    return _from_sources("spark", assemble, SPARK_IMAGE)
+    def assemble(context: Path) -> list[str]:
+        shutil.copy(program, context / "manager")
+        return []
+
+    return _from_sources("kueue", assemble, KUEUE_IMAGE, variant=f"{program} {program.stat().st_mtime_ns}")
+
+
+def spark(version: str) -> Path:
+    base = _from_sources("java", _assemble_java, "localhost/java:17")
+
+    def assemble(context: Path) -> list[str]:
+        for part in ("bin", "sbin", "jars", "python", "data", "examples"):
+            shutil.copytree(tools.spark_home(version) / part, context / "spark" / part)
+        return [f"--build-arg=BASE_IMAGE=docker-archive:{base}"]
+
+    return _from_sources("spark", assemble, spark_tags(version)[0], variant=f"{version} {base.parent.name}")
+
+
+def spark_tags(version: str) -> list[str]:
+    """The names under which manifests ask for a version's image."""
+    return [f"docker.io/apache/spark:{version}{suffix}" for suffix in ("", "-scala", "-python3")]
+
+
+def _assemble_java(context: Path) -> list[str]:
+    root = context / "root"
+    _assemble_userland(root, SPARK_NEEDS)
+    java_home = next(root.glob("usr/lib/jvm/java-17-openjdk-*"))
+    return [f"--build-arg=JAVA_HOME=/{java_home.relative_to(root)}"]
 
 
 def _assemble_python(context: Path) -> list[str]:
@@ -93,15 +116,18 @@ def _assemble_userland(root: Path, packages: Sequence[str]) -> None:
     (root / "etc/nsswitch.conf").write_text("hosts: files dns\n")
 
 
-def _from_sources(name: str, assemble: Callable[[Path], list[str]], tag: str) -> Path:
-    """Builds image/NAME, after `assemble` has filled the context and returned buildah's options."""
+def _from_sources(name: str, assemble: Callable[[Path], list[str]], tag: str, variant: str = "") -> Path:
+    """Builds image/NAME, after `assemble` has filled the context and returned buildah's options.
+
+    The archive is cached by the folder's content and by `variant`, which names any other input.
+    """
 
     def build(prefix: Path) -> None:
         with tempfile.TemporaryDirectory(dir=tools.CACHE) as scratch:
             context = Path(shutil.copytree(SOURCES / name, Path(scratch, name)))
             _build(context, prefix, tag, assemble(context))
 
-    return tools.cached(f"image-{name}-{_fingerprint([SOURCES / name])}", build) / "image.tar"
+    return tools.cached(f"image-{name}-{_fingerprint([SOURCES / name], variant)}", build) / "image.tar"
 
 
 def _build(context: Path, prefix: Path, tag: str, options: Sequence[str]) -> None:
@@ -129,8 +155,8 @@ def _build(context: Path, prefix: Path, tag: str, options: Sequence[str]) -> Non
             raise ClickException(f"{done.stdout}\nBuilding {tag} failed.")
 
 
-def _fingerprint(sources: Iterable[Path]) -> str:
-    digest = hashlib.sha256()
+def _fingerprint(sources: Iterable[Path], variant: str = "") -> str:
+    digest = hashlib.sha256(variant.encode())
     for source in (Path(__file__), *sources):
         for file in sorted(filter(Path.is_file, [source, *source.rglob("*")])):
             if file.suffix != ".pyc":

@@ -14,7 +14,7 @@ import psutil
 from click import ClickException
 from filelock import FileLock, Timeout
 
-from e2e.node import cgroups, images, runtime
+from e2e.node import cgroups, images, kueue, runtime
 from e2e.sandbox import tools
 
 NAMESPACES = ["--net", "--mount", "--pid", "--uts", "--ipc"]
@@ -46,7 +46,7 @@ class Node:
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        """An empty cluster with Kueue and the Spark image. Its logs stay in `home` until the next start."""
+        """An empty cluster with Kueue and the Spark images. Its logs stay in `home` until the next start."""
         if missing := missing_requirement():
             raise ClickException(f"The real node {missing}.")
         for stop in STOP_SIGNALS:
@@ -57,15 +57,17 @@ class Node:
             except Timeout:
                 raise ClickException(f"A node is already running in {self.home}.") from None
             runtime.install()
-            archives = [images.pause(), images.spark()]
+            archives = [images.pause(), images.kueue(), *map(images.spark, images.SPARK_VERSIONS)]
             self._remove()  # What a killed run left.
             shutil.rmtree(self.home, ignore_errors=True)
             held.callback(self._remove)
             self._boot(held)
-            _say("Loading the Spark image")
+            _say("Loading the images")
             for archive in archives:
                 self._load(archive)
-            self._check("ctr", "-n=k8s.io", "images", "tag", images.SPARK_IMAGE, *images.SPARK_ALIASES)
+            for version in images.SPARK_VERSIONS:
+                self._check("ctr", "-n=k8s.io", "images", "tag", *images.spark_tags(version))
+            self._install_kueue()
             yield
 
     def install_operator(self, *helm_options: str) -> None:
@@ -82,7 +84,7 @@ class Node:
 
     def _boot(self, held: contextlib.ExitStack) -> None:
         environment = runtime.environment(self.home)
-        _say(f"Starting Kubernetes, Kueue and a node on cgroups v{cgroups.version()}; logs in {self.home}")
+        _say(f"Starting Kubernetes and a node on cgroups v{cgroups.version()}; logs in {self.home}")
         self.home.mkdir(mode=0o700)
         cgroups.create(self._cgroup)
         # catatonit reaps the orphans that a first process inherits.
@@ -99,6 +101,12 @@ class Node:
         assert boot.stdout
         if not boot.stdout.readline():
             raise ClickException(f"{log.read_text()}\nThe node did not start.")
+
+    def _install_kueue(self) -> None:
+        _say("Installing Kueue")
+        overlay = kueue.kustomization(self.home / "kueue")
+        self._check("kubectl", "apply", "--server-side", f"--kustomize={overlay}")
+        self._check("kubectl", "rollout", "status", *kueue.DEPLOYMENT, "--timeout=5m")
 
     def _remove(self) -> None:
         cgroups.remove(self._cgroup)

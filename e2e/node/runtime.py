@@ -13,14 +13,13 @@ DEBIAN_PACKAGES = ["catatonit", "containerd", "iproute2", "netavark", "nftables"
 ON_PATH = ["kubectl", "helm"]
 ELSEWHERE = ["cni-plugins", "coredns", "etcd", "kubernetes-node", "kubernetes-server", "kueue-config"]
 # Nothing else is inherited: a proxy setting, for one, would misdirect every API client.
-INHERITED = ["COLORTERM", "COLUMNS", "LANG", "NO_COLOR", "SPARK_KUEUE_KUEUE_BINARY", "TERM"]
+INHERITED = ["COLORTERM", "COLUMNS", "LANG", "NO_COLOR", "TERM"]
 
 
 def install() -> None:
     """Installs everything now, since nothing can be fetched from inside the node."""
     for name in (*ON_PATH, *ELSEWHERE):
         tools.folder(name)
-    tools.binary("kueue")
 
 
 def environment(home: Path) -> dict[str, str]:
