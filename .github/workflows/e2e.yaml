@@ -18,7 +18,7 @@ jobs:
     timeout-minutes: 40
     env:
       KUEUE_VERSION: v0.19.2
-      SPARK_IMAGE: apache/spark:4.2.0
+      SPARK_IMAGES: apache/spark:4.2.0 apache/spark:3.5.10
     steps:
       - uses: actions/checkout@v4
         with:
@@ -40,15 +40,20 @@ jobs:
           gh release download "$KUEUE_VERSION" --repo kubernetes-sigs/kueue --pattern manifests.yaml --output - |
             kubectl apply --server-side --filename -
           kubectl --namespace kueue-system rollout status deployment/kueue-controller-manager --timeout 5m
-      - name: Fetch Spark's image
+      - name: Fetch Spark's images
         run: |
           for node in $(kind get nodes --name spark-kueue | grep worker); do
-            docker exec "$node" crictl pull "$SPARK_IMAGE"
+            for image in $SPARK_IMAGES; do
+              docker exec "$node" crictl pull "$image"
+            done
           done
-      - name: Install the operator
+      - name: Install the operator and set up Kueue, by the manual
+        env:
+          REPOSITORY: spark-kueue
         run: |
-          docker build --tag spark-kueue:e2e .
-          kind load docker-image --name spark-kueue spark-kueue:e2e
-          helm install spark deploy/chart --set image.tag=e2e --wait
+          image="$REPOSITORY:$(helm show chart deploy/chart | sed -n 's/^appVersion: //p')"
+          docker build --tag "$image" .
+          kind load docker-image --name spark-kueue "$image"
+          python -m e2e.node.manual | sh -eux
       - name: Run the suites
         run: make e2e E2E=--existing

@@ -17,4 +17,4 @@ spec:
               --output='jsonpath={range .items[*]}{.metadata.name} {.status}{"\n"}{end}'
             kubectl -n $NAMESPACE events | tail -n 30
             kubectl -n $NAMESPACE logs --selector=spark-role=driver --tail=30 --prefix
-            kubectl -n $NAMESPACE logs deployment/spark-kubernetes-operator --tail=30
+            kubectl -n $OPERATOR_NAMESPACE logs deployment/spark-kubernetes-operator --tail=30

@@ -17,7 +17,7 @@ def main() -> None:
 
 
 @main.command()
-@click.option("--operator/--no-operator", default=True, help="Install the operator's chart.")
+@click.option("--operator/--no-operator", default=True, help="Install the operator and set up Kueue for it.")
 def up(operator: bool) -> None:
     """Start the node and keep it up until Ctrl-C."""
     with node.running():
@@ -38,7 +38,9 @@ def execute(command: tuple[str, ...]) -> None:
 @click.argument("helm_options", nargs=-1)
 def install(helm_options: tuple[str, ...]) -> None:
     """Build the operator's image from this checkout, and install or upgrade its chart."""
-    node.install_operator(*helm_options)
+    if not node.has_operator():
+        node.install_operator()
+    node.upgrade_operator(*helm_options)
 
 
 main()

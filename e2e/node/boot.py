@@ -11,7 +11,7 @@ from e2e.sandbox.control_plane import ControlPlane, Options
 
 
 def options(home: Path) -> Options:
-    """The sandbox's control plane, plus the authorizers, aggregation layer and controllers of kubeadm."""
+    """The sandbox's control plane, plus the aggregation layer and all the controllers that kubeadm runs."""
     cluster = Cluster(home)
     return Options(
         kueue=None,  # It runs as a pod.
@@ -26,8 +26,6 @@ def options(home: Path) -> Options:
             "advertise-address": isolation.ADDRESS,
             "endpoint-reconciler-type": "lease",
             "service-cluster-ip-range": isolation.SERVICE_RANGE,
-            "authorization-mode": "Node,RBAC",
-            "enable-admission-plugins": "NodeRestriction,OwnerReferencesPermissionEnforcement",
             # Kueue's visibility API is served through the aggregation layer.
             "proxy-client-cert-file": cluster.certificate,
             "proxy-client-key-file": cluster.key,
@@ -36,11 +34,7 @@ def options(home: Path) -> Options:
             "requestheader-group-headers": "X-Remote-Group",
             "requestheader-extra-headers-prefix": "X-Remote-Extra-",
         },
-        controller_manager_flags={
-            "controllers": "*",
-            "use-service-account-credentials": "true",
-            "flex-volume-plugin-dir": "/run/flex",
-        },
+        controller_manager_flags={"controllers": "*", "use-service-account-credentials": "true"},
     )
 
 

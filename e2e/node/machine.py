@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -11,14 +12,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
+import yaml
 from click import ClickException
 from filelock import FileLock, Timeout
 
-from e2e.node import cgroups, images, kueue, runtime
+from e2e.node import cgroups, images, kueue, manual, runtime
 from e2e.sandbox import tools
 
+NODES = tools.CACHE / "nodes"
 NAMESPACES = ["--net", "--mount", "--pid", "--uts", "--ipc"]
-CHART = images.REPOSITORY / "deploy/chart"
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 
@@ -41,7 +43,7 @@ class Node:
     """One of several names, so that the demo, the suites and a node kept up can run side by side."""
 
     def __init__(self, name: str) -> None:
-        self.home = tools.CACHE / "nodes" / name
+        self.home = NODES / name
         self._cgroup = f"spark-kueue-{hashlib.sha256(bytes(self.home)).hexdigest()[:8]}"
 
     @contextlib.contextmanager
@@ -64,19 +66,30 @@ class Node:
             self._boot(held)
             _say("Loading the images")
             for archive in archives:
-                self._load(archive)
+                self._ctr("import", str(archive))
             for version in images.SPARK_VERSIONS:
-                self._check("ctr", "-n=k8s.io", "images", "tag", *images.spark_tags(version))
+                self._ctr("tag", *images.spark_tags(version))
             self._install_kueue()
             yield
 
-    def install_operator(self, *helm_options: str) -> None:
-        """Builds the image from this checkout, and installs or upgrades the chart with it."""
-        archive, tag = images.operator()
-        _say("Installing the operator's chart")
-        self._load(archive)
-        image = f"--set-string=image.repository={images.OPERATOR_REPOSITORY},image.tag={tag}"
-        self._check("helm", "upgrade", "--install", "spark", str(CHART), image, "--wait", *helm_options)
+    def install_operator(self) -> None:
+        """Builds the image from this checkout, then follows the manual to install it and set up Kueue."""
+        built = self._load_operator()
+        release = yaml.safe_load((images.REPOSITORY / "deploy/chart/Chart.yaml").read_text())["appVersion"]
+        self._ctr("tag", "--force", *(f"{images.OPERATOR_REPOSITORY}:{tag}" for tag in (built, release)))
+        _say("Installing the operator and setting up Kueue, by the manual")
+        for step in manual.installation():
+            self._shell(step)
+
+    def upgrade_operator(self, *helm_options: str) -> None:
+        """Builds the image from this checkout, then follows the manual to upgrade to it."""
+        tag = self._load_operator()
+        _say("Upgrading the operator, by the manual")
+        (upgrade,) = manual.commands("Upgrade")
+        self._shell(upgrade.replace("NEW_TAG", shlex.join([tag, "--wait", *helm_options])))
+
+    def has_operator(self) -> bool:
+        return bool(self._check("helm", "list", "--all-namespaces", "--short").strip())
 
     def run(self, *command: str) -> int:
         """Runs a command inside the node as the cluster's administrator, and returns its exit code."""
@@ -107,20 +120,40 @@ class Node:
         overlay = kueue.kustomization(self.home / "kueue")
         self._check("kubectl", "apply", "--server-side", f"--kustomize={overlay}")
         self._check("kubectl", "rollout", "status", *kueue.DEPLOYMENT, "--timeout=5m")
+        # Its webhooks answer only once kube-proxy has heard that the pod is ready.
+        self._shell("until kubectl create --dry-run=server -f examples/queues/single.yaml; do sleep 1; done")
 
     def _remove(self) -> None:
         cgroups.remove(self._cgroup)
         shutil.rmtree(self.home / "var/lib", ignore_errors=True)
         shutil.rmtree(self.home / "etcd", ignore_errors=True)
 
-    def _load(self, archive: Path) -> None:
-        self._check("ctr", "-n=k8s.io", "images", "import", str(archive))
+    def _load_operator(self) -> str:
+        """Returns the image's tag."""
+        archive, tag = images.operator()
+        self._ctr("import", str(archive))
+        return tag
 
-    def _check(self, *command: str) -> None:
+    def _ctr(self, *words: str) -> None:
+        self._check("ctr", "--namespace=k8s.io", "images", *words)
+
+    def _shell(self, script: str) -> None:
+        """Runs commands as a user would in a checkout, but in a folder that keeps their files out of ours."""
+        folder = self.home / "checkout"
+        if not folder.exists():
+            folder.mkdir()
+            for name in ("deploy", "examples"):
+                (folder / name).symlink_to(images.REPOSITORY / name)
+        variable = f"REPOSITORY={images.OPERATOR_REPOSITORY}"
+        self._check("env", f"--chdir={folder}", variable, "timeout", "10m", "sh", "-euc", script)
+
+    def _check(self, *command: str) -> str:
         environment = runtime.environment(self.home)
         done = subprocess.run(self._entering(*command), env=environment, capture_output=True, text=True)
         if done.returncode:
-            raise ClickException(f"{command[0]} failed: {done.stderr.strip()}\nLogs are in {self.home}.")
+            failure = f"{shlex.join(command)} failed: {done.stderr.strip()}"
+            raise ClickException(f"{failure}\nLogs are in {self.home}.")
+        return done.stdout
 
     def _entering(self, *command: str) -> list[str]:
         for process in psutil.process_iter(["name", "cmdline"]):
