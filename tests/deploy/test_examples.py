@@ -6,6 +6,7 @@ import yaml
 from click.testing import CliRunner
 
 from deploy.generate import DEPLOY, render
+from e2e.sandbox import untidy
 from e2e.sandbox.client import is_true
 from spark_kueue.cli.commands import commands
 from spark_kueue.models.settings import Settings
@@ -36,6 +37,18 @@ def test_a_job_renders(path, tmp_path):
     assert (result.exit_code, result.stderr) == (0, "")
     kinds = {each["kind"] for each in yaml.safe_load_all(result.stdout)}
     assert kinds & {"Pod", "StatefulSet"}
+
+
+def test_the_restricted_example_has_pods_that_a_restricted_namespace_lets_in(own_tenant):
+    api, path = own_tenant.api, EXAMPLES / "basics/restricted.yaml"
+    api.patch("Namespace", own_tenant.name, {"metadata": {"labels": untidy.RESTRICTED_LABELS}})
+    rendered = CliRunner().invoke(commands, ["render", str(path), f"--namespace={own_tenant.name}"]).stdout
+    [driver] = [each for each in yaml.safe_load_all(rendered) if each["kind"] == "Pod"]
+    executor = yaml.safe_load(path.read_text())["spec"]["executorSpec"]["podTemplateSpec"]["spec"]
+    executor["containers"][0]["image"] = "spark"
+    for pod in (driver, driver | {"spec": executor}):
+        # kubelet cannot check `runAsNonRoot` against the named user of Apache's image.
+        assert api.create(pod, dry_run=True)["spec"]["securityContext"]["runAsUser"] == 185
 
 
 @pytest.mark.parametrize("path", VALUES, ids=short)

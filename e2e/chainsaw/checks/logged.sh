@@ -1,5 +1,5 @@
 #!/bin/sh
-# usage: logged.sh POD TEXT. Waits until the pod has logged the text.
+# usage: logged.sh POD TEXT. Waits until `kubectl logs` shows the text.
 # It gives up by itself, since chainsaw's timeout does not reach a script's children.
 deadline=$(($(date +%s) + 170))
 until kubectl -n "$NAMESPACE" logs "$1" 2>/dev/null | grep -F "$2"; do
