@@ -7,8 +7,8 @@ import click
 
 from spark_kueue.cli.documents import as_list, print_object, to_yaml
 from spark_kueue.cli.errors import CommandError
-from spark_kueue.cli.manifests import read_manifests, read_template
 from spark_kueue.cli.terminal import note, say
+from spark_kueue.client.manifests import read_manifests, read_template
 from spark_kueue.controller.config.template_parsing import NOT_A_LOCATION, parse_location
 from spark_kueue.controller.kinds import preview, template_locations
 from spark_kueue.models.base import Object, SpecError

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from spark_kueue.cli.client_properties import for_the_job
 from spark_kueue.cli.errors import CommandError, Exit
 from spark_kueue.cli.jobs import JobView, changes
-from spark_kueue.cli.manifest_documents import FieldPath
-from spark_kueue.cli.schema import Fault, without_nulls
 from spark_kueue.cli.session import RETRY_SECONDS, Session
 from spark_kueue.cli.submit_options import IfExists
 from spark_kueue.cli.terminal import note
+from spark_kueue.client.manifest_documents import FieldPath
+from spark_kueue.client.schema import Fault, without_nulls
 from spark_kueue.controller.kinds import type_of
 from spark_kueue.kube.api import ApiError
 from spark_kueue.models import keys

@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 
 from spark_kueue.cli.client_properties import for_the_job
 from spark_kueue.cli.errors import CommandError
-from spark_kueue.cli.manifests import read_template
 from spark_kueue.cli.submit_options import IMAGE, SERVICE_ACCOUNT
 from spark_kueue.cli.terminal import note
+from spark_kueue.client.manifests import read_template
 from spark_kueue.controller.config.configuration import ConfigurationError, read_properties
 from spark_kueue.controller.config.template_parsing import parse_location
 from spark_kueue.controller.spark.names import app_name_label

@@ -9,15 +9,15 @@ from spark_kueue.cli.client_properties import WAIT, client_settings, for_the_job
 from spark_kueue.cli.documents import as_list, print_object
 from spark_kueue.cli.errors import CommandError, Exit
 from spark_kueue.cli.logs import DriverLogs
-from spark_kueue.cli.manifests import Manifest, read_manifests
 from spark_kueue.cli.pod_log import LogOptions
 from spark_kueue.cli.render import named_templates, objects_of
 from spark_kueue.cli.resubmission import SUBMITTED, create_or_attach
-from spark_kueue.cli.schema import faults, without_nulls
 from spark_kueue.cli.session import Session, in_session
 from spark_kueue.cli.submit_options import IfExists
 from spark_kueue.cli.terminal import note, say
 from spark_kueue.cli.waiting import wait_for_end
+from spark_kueue.client.manifests import Manifest, read_manifests
+from spark_kueue.client.schema import faults, without_nulls
 from spark_kueue.models import keys
 from spark_kueue.models.application import APPLICATION
 from spark_kueue.models.base import Object, SpecError

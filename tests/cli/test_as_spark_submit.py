@@ -13,7 +13,7 @@ from e2e.sandbox.manifests import application
 from spark_kueue.cli import submit
 from spark_kueue.cli.commands import commands
 from spark_kueue.cli.errors import CommandError
-from spark_kueue.cli.schema import without_nulls
+from spark_kueue.client.schema import without_nulls
 from spark_kueue.controller.config.template_parsing import parse_template
 
 K = "spark.kubernetes."

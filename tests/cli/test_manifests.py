@@ -8,10 +8,10 @@ import yaml
 
 from e2e.sandbox.client import ApiError
 from spark_kueue.cli.documents import to_yaml
-from spark_kueue.cli.errors import CommandError
-from spark_kueue.cli.manifest_documents import read_documents
-from spark_kueue.cli.manifests import LARGEST_FILE, read_manifests
-from spark_kueue.cli.schema import faults
+from spark_kueue.client.errors import InvalidJobError
+from spark_kueue.client.manifest_documents import read_documents
+from spark_kueue.client.manifests import LARGEST_FILE, read_manifests
+from spark_kueue.client.schema import faults
 
 TEXT = """\
 apiVersion: spark.apache.org/v1
@@ -87,7 +87,7 @@ def test_json_may_hold_escaped_emoji_and_several_objects(read, indent):
     ],
 )
 def test_a_comment_in_json_is_never_taken_for_an_entry(content, line):
-    with pytest.raises(CommandError, match=f"job.json:{line}: .*JSON has no comments"):
+    with pytest.raises(InvalidJobError, match=f"job.json:{line}: .*JSON has no comments"):
         read_documents("job.json", content.encode())
 
 
@@ -105,7 +105,7 @@ def test_json_in_utf_16_may_hold_escaped_emoji_too():
     ],
 )
 def test_a_fault_in_json_is_named_with_its_line(content, message):
-    with pytest.raises(CommandError) as refusal:
+    with pytest.raises(InvalidJobError) as refusal:
         read_documents("job.json", content.encode())
     assert refusal.value.problems == (f"job.json:{message}",)
 
@@ -128,7 +128,7 @@ def test_the_work_of_placing_errors_grows_with_their_number(read):
 
         sys.settrace(trace)
         try:
-            with pytest.raises(CommandError) as refusal:
+            with pytest.raises(InvalidJobError) as refusal:
                 read(TEXT + "".join(f"    spark.n{number}: 1\n" for number in range(errors)))
         finally:
             sys.settrace(earlier)
@@ -146,7 +146,7 @@ def test_text_that_only_looks_like_a_comment_stays():
 
 @pytest.mark.parametrize(("addition", "message"), REFUSED.items())
 def test_a_fault_is_named_with_its_line(read, addition, message):
-    with pytest.raises(CommandError) as refusal:
+    with pytest.raises(InvalidJobError) as refusal:
         read(TEXT + addition)
     [problem] = refusal.value.problems
     assert problem.startswith(f"job.yaml:{message}")
@@ -156,7 +156,7 @@ def test_the_verdicts_are_those_of_kubectl_and_the_api_server(read, tenant):
     def accepts(check, text):
         try:
             check(text)
-        except (CommandError, RuntimeError):
+        except (InvalidJobError, RuntimeError):
             return False
         return True
 
@@ -199,7 +199,7 @@ def test_the_verdicts_are_those_of_kubectl_and_the_api_server(read, tenant):
     ids=range(13),
 )
 def test_what_is_no_manifest_is_refused(read, content, message):
-    with pytest.raises(CommandError, match=message):
+    with pytest.raises(InvalidJobError, match=message):
         read(content)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from spark_kueue.cli.errors import CommandError
+from spark_kueue.client.errors import InvalidJobError
 from spark_kueue.kube.yaml_reader import Node, ReadError, as_kubectl_reads, read_nodes
 
 FieldPath: TypeAlias = tuple[str | int, ...]
@@ -35,7 +35,7 @@ def read_documents(source: str, content: bytes) -> list[Document]:
         nodes = read_nodes(content, MOST_VALUES, unique_keys=True)
         return [Document(source, as_kubectl_reads(node), node) for node in nodes]
     except ReadError as error:
-        raise CommandError(f"{source}:{error.line}: {error.problem}") from None
+        raise InvalidJobError(f"{source}:{error.line}: {error.problem}") from None
 
 
 def _below(node: Node, step: str | int) -> Node | None:

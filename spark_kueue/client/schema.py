@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any, NamedTuple
 
-from spark_kueue.cli.manifest_documents import FieldPath
+from spark_kueue.client.manifest_documents import FieldPath
 from spark_kueue.controller.kinds import definitions
 from spark_kueue.models.base import Object
 from spark_kueue.models.names import is_dns_label, is_label_key, is_label_value, is_subdomain

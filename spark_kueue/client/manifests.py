@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from spark_kueue.cli.errors import CommandError
-from spark_kueue.cli.manifest_documents import Document, read_documents
-from spark_kueue.cli.schema import faults, served_schemas, without_nulls
+from spark_kueue.client.errors import InvalidJobError
+from spark_kueue.client.manifest_documents import Document, read_documents
+from spark_kueue.client.schema import faults, served_schemas, without_nulls
 from spark_kueue.controller.config.template_parsing import parse_template
 from spark_kueue.models.application import APPLICATION
 from spark_kueue.models.base import Object, SpecError
@@ -28,7 +28,7 @@ class Manifest:
         metadata = self.body["metadata"]
         written = metadata.get("namespace")
         if chosen and written and chosen != written:
-            raise CommandError(
+            raise InvalidJobError(
                 self.explain(SpecError("metadata.namespace", f"is {written}, but {chooser} says {chosen}"))
             )
         return self.body | {"metadata": without_nulls(metadata | {"namespace": written or chosen})}
@@ -53,9 +53,9 @@ def _read_file(name: str) -> bytes:
         with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
             content = file.read(LARGEST_FILE + 1)
     except OSError as error:
-        raise CommandError(f"{name}: {error.strerror}") from None
+        raise InvalidJobError(f"{name}: {error.strerror}") from None
     if len(content) > LARGEST_FILE:
-        raise CommandError(f"{name}: is larger than {LARGEST_FILE // 2**20} MiB")
+        raise InvalidJobError(f"{name}: is larger than {LARGEST_FILE // 2**20} MiB")
     return content
 
 
@@ -67,12 +67,12 @@ def read_manifests(names: tuple[str, ...], job_name: str | None = None) -> Conte
         try:
             for document in _flattened(read_documents(source, _read_file(name))):
                 problems += _sort_into(contents, document, job_name)
-        except CommandError as error:
+        except InvalidJobError as error:
             problems += error.problems
     if problems:
-        raise CommandError(*problems)
+        raise InvalidJobError(*problems)
     if not contents.manifests:
-        raise CommandError(f"{', '.join(sources.values())}: holds no {APPLICATION.name} or {CLUSTER.name}")
+        raise InvalidJobError(f"{', '.join(sources.values())}: holds no {APPLICATION.name} or {CLUSTER.name}")
     return contents
 
 
@@ -81,7 +81,7 @@ def read_template(name: str) -> Object:
     try:
         return parse_template(_read_file(name))
     except SpecError as error:
-        raise CommandError(f"{name}: {error.problem}") from None
+        raise InvalidJobError(f"{name}: {error.problem}") from None
 
 
 def _flattened(documents: list[Document]) -> Iterator[Document]:
