@@ -70,7 +70,11 @@ def _disruption(pod: Pod, driver: Driver) -> tuple[Disruption, str] | None:
         return None
     reason, message = target.get("reason"), target.get("message", "")
     if reason == "TerminationByKubelet":
-        return Disruption.NODE_PRESSURE if status.get("reason") == "Evicted" else Disruption.OTHER, message
+        # A pod whose containers all exit 0 has no reason of its own, so only the kubelet's words tell.
+        if "node shutdown" in message:
+            return Disruption.NODE_SHUTDOWN, message
+        under_pressure = status.get("reason") == "Evicted" or message.startswith("The node ")
+        return Disruption.NODE_PRESSURE if under_pressure else Disruption.OTHER, message
     # The condition alone stops nothing: the deletion that should follow it may never come.
     if not (pod.deleting or reason == "DeletionByPodGC"):
         return None

@@ -46,12 +46,12 @@ def test_an_edit_waits_until_the_annotation_asks_for_a_restart(tenant):
     tenant.queue(cpu=3)
     job = submit(tenant, APPLICATION)
     workload = job.wait_condition("PodsReady", True)
-    job.patch(spec={"sparkConf": {"spark.kubernetes.container.image": "spark:edited"}})
+    job.patch(spec={"driverArgs": ["edited"]})
     job.wait(phase="Running", reason="EditPending")
     job.wait_event("EditPending")
 
     job.patch(metadata={"annotations": {"spark.operator/restart-on-edit": "true"}})
-    assert tenant.api.wait("Pod", "job-1-driver")["spec"]["containers"][-1]["image"] == "spark:edited"
+    assert tenant.api.wait("Pod", "job-1-driver")["spec"]["containers"][-1]["args"][-1] == "edited"
     job.wait_pods(2)
     assert job.wait(phase="Running").get("reason") != "EditPending"
     assert job.workload()["metadata"]["uid"] == workload["metadata"]["uid"]

@@ -5,6 +5,8 @@ from e2e.sandbox.tenant import APPLICATION, CLUSTER, Tenant, history
 from e2e.sandbox.waiting import until
 from tests.integration.jobs import occupy, submit, uids
 
+WORKLOADS = "workloads.kueue.x-k8s.io"
+
 
 def logging_conf(level):
     return [{"name": "logging", "data": {"level": level}}]
@@ -71,16 +73,20 @@ def test_jobs_outlast_the_deletion_of_kueues_definitions(new_plane):
         jobs = [submit(tenant, kind, kind.lower(), size=0) for kind in (APPLICATION, CLUSTER)]
         before = uids(job.wait_condition("QuotaReserved", False) for job in jobs)
 
-        plane.api.delete("CustomResourceDefinition", "workloads.kueue.x-k8s.io")
+        stored = plane.api.get("CustomResourceDefinition", WORKLOADS)
+        definition = {key: stored[key] for key in ("apiVersion", "kind", "spec")} | {
+            "metadata": {"name": WORKLOADS}
+        }
+        plane.api.delete("CustomResourceDefinition", WORKLOADS)
         for job in jobs:
             assert job.wait_message("terminating")["phase"] == "Submitted"
         plane.kueue.stop()
         for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
             plane.api.delete_all(kind)
         tenant.api.patch("Workload", "other", {"metadata": {"finalizers": None}})
-        until(lambda: not plane.api.find("CustomResourceDefinition", "workloads.kueue.x-k8s.io"), "it to go")
+        until(lambda: not plane.api.find("CustomResourceDefinition", WORKLOADS), "it to go")
 
-        plane.kueue.install(again=True)
+        plane.install_definitions([definition])
         plane.kueue.start()
         for job in jobs:
             job.wait(phase="Running")
