@@ -75,7 +75,7 @@ def _gated(job: Queued, workload: Workload) -> Placement:
     # With the Workload's name, Kueue would give a place in the topology to a pod that we still gate.
     annotations = {key: value for key, value in placement.annotations.items() if key != keys.WORKLOAD}
     # Spark asks for what was granted: less after a partial admission, and the same after a late edit.
-    return replace(placement, annotations=annotations, gates=gates, count=workload.granted(role))
+    return replace(placement, annotations=annotations, gates=gates, count=workload.admitted_count(role))
 
 
 def _queue_labels(job: Queued, workload: Workload, role: str) -> dict[str, str]:

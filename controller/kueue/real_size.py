@@ -63,23 +63,22 @@ def real_pod_sets(job: Queued, queue: str, request: Request, lead: Object | None
     pod_sets, trials = list(request.pod_sets), []
     tried = lead or job.snapshot.pods_get_changed or any(map(has_grouped_slices, pod_sets))
     for index, pod in enumerate(request.pods if tried else ()):
+        pod_set = pod_sets[index]
         if index == 0 and lead:
-            real: object = lead
+            pod_sets[index] = _resized(pod_set, lead)
         elif (real := job.snapshot.memory.answers.get(trial := _trial(job, pod))) is None:
             trials.append(trial)
-        if isinstance(real, SpecError):
-            raise SpecError(f"{pod_sets[index]['name']} {real.field}", real.problem)
-        if real and isinstance(real, dict):
-            pod_sets[index] = _resized(job, queue, pod_sets[index], real)
+        elif isinstance(real, SpecError):
+            raise SpecError(f"{pod_set['name']} {real.field}", real.problem)
+        elif real and isinstance(real, dict):
+            added = _totals(real).keys() - _totals(pod_set["template"]["spec"]).keys()
+            pod_sets[index] = _resized(pod_set, without_resources(real, uncovered(job, queue, added)))
     changed = "true" if tuple(pod_sets) != request.pod_sets else None
     return Sized(tuple(pod_sets), {keys.PODS_CHANGED: changed, keys.OVERSIZED_LEAD: None}, tuple(trials))
 
 
-def _resized(job: Queued, queue: str, pod_set: Object, real: Object) -> Object:
-    built = pod_set["template"]["spec"]
-    size = without_resources(
-        _size_of(real), uncovered(job, queue, _totals(real).keys() - _totals(built).keys())
-    )
+def _resized(pod_set: Object, real: Object) -> Object:
+    built, size = pod_set["template"]["spec"], _size_of(real)
     if _totals(size) == _totals(built):
         return pod_set
     placing = {key: value for key, value in built.items() if key not in _SIZE_FIELDS}

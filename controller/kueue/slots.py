@@ -21,6 +21,7 @@ class Slot:
     def __init__(self, job: Queued, workload: Workload, role: str) -> None:
         pod_set, self._assignment = workload.pod_set(role), workload.assignment(role)
         self._job, self._queue = job, workload.spec.queue_name
+        self._is_lead = role != job.scaled_role
         self._template = pod_set.footprint if pod_set else ()
         self._shortfalls: dict[tuple[Footprint, frozenset[str]], Counter[str]] = {}
 
@@ -43,11 +44,11 @@ class Slot:
 
     def left_out(self, pod: Pod) -> set[str]:
         """Returns the pod's resources that Kueue is not told of."""
-        # A job's own code can make Spark ask for devices, but for no other new resource.
+        # A job's own code can make Spark ask for devices for executors, but for no other new resource.
         added = {
             name
             for name in charged(pod.footprint).keys() - charged(self._template).keys()
-            if "/" not in name or name in pod.added_devices
+            if "/" not in name or name in pod.added_devices or self._is_lead
         }
         return uncovered(self._job, self._queue, added) - set(
             self._assignment.flavors if self._assignment else ()

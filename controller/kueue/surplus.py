@@ -67,6 +67,8 @@ def _tend(job: Queued, surplus: Workload, pod: Pod) -> tuple[Step, ...]:
         return writes.remove(surplus)
     if not surplus.must_be_cleared:
         return writes.report_readiness(surplus, True, job.now) if surplus.admitted else ()
-    if pod.role == job.scaled_role:  # Its replacement waits at the gate for quota of its whole size.
+    evicted = surplus.holds("Evicted")
+    preempted = surplus.holds("Admitted") and evicted and evicted.reason == "Preempted"
+    if preempted and pod.role == job.scaled_role:  # Its replacement waits for quota of its whole size.
         return () if pod.deleting else (Delete(pod.ref),)
     return (writes.clear_reservation(surplus, job.now),)

@@ -1,14 +1,19 @@
 """Pods that admission has made larger than the templates that Kueue admitted."""
 
+from dataclasses import replace
+
 import pytest
 
 from spark_kueue.controller.decision.plan import Create, Delete
 from spark_kueue.controller.kueue.allocation import allocate
+from spark_kueue.controller.kueue.placements import template_placements
+from spark_kueue.controller.kueue.real_size import real_pod_sets
+from spark_kueue.controller.kueue.request import build_request
 from spark_kueue.controller.kueue.slots import Slot
 from spark_kueue.models import keys
 from spark_kueue.models.kueue import ClusterQueue, LocalQueue
 from tests.kinds.scene import flat
-from tests.kueue.samples import ADMITTED, Lister, elastic, extra, job, pod, workload
+from tests.kueue.samples import ADMITTED, Lister, elastic, extra, job, pod, pod_spec, resource, workload
 
 DISK, GPU = "ephemeral-storage", "example.com/gpu"
 
@@ -34,6 +39,7 @@ def covering(*resources):
 
 WITH_PROXY = asking(proxy={"cpu": "100m"})
 WITH_DISK, WITH_GPU = asking(spark={"cpu": "1", DISK: "1Gi"}), asking(spark={"cpu": "1", GPU: "1"})
+PREEMPTED = {"Evicted": (True, "Preempted")}
 CLAIM = {"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": "one"}]}
 
 
@@ -96,5 +102,39 @@ def test_a_running_pod_that_outgrows_its_slot_is_charged_the_difference_until_it
     assert requested([create]) == [[{"cpu": "500m"}]]
     purpose = create.body["metadata"]["annotations"][keys.EXTRA_FOR_POD]
     assert steps_for(base, [grown], [extra(purpose)]) == []
-    assert steps_for(base, [grown], [extra(purpose, ADMITTED | {"Evicted": True})]) == [Delete(grown.ref)]
+    assert steps_for(base, [grown], [extra(purpose, ADMITTED | PREEMPTED)]) == [Delete(grown.ref)]
     assert steps_for(base, [], [extra(purpose)])[-1].ref.name == f"extra-{purpose}"
+
+
+@pytest.mark.parametrize(
+    "conditions",
+    [
+        {"QuotaReserved": True} | PREEMPTED,
+        {"QuotaReserved": True, "Evicted": (True, "AdmissionCheck")},
+        ADMITTED | {"Evicted": (True, "NodeFailures")},
+    ],
+    ids=["never admitted", "a check asks for a retry", "another node is lost"],
+)
+def test_a_running_pod_is_not_deleted_for_the_troubles_of_its_surplus(conditions):
+    base, grown = workload(), pod("e1", "base", cpu="1500m")
+    (create,) = steps_for(base, [grown])
+    surplus = extra(create.body["metadata"]["annotations"][keys.EXTRA_FOR_POD], conditions)
+    (write,) = steps_for(base, [grown], [surplus])
+    assert write.ref.name == surplus.metadata.name
+    assert write.body["status"]["admission"] is None
+
+
+def test_the_next_attempt_on_the_same_admission_asks_for_the_executors_whose_slots_were_given_back():
+    base = workload(count=4, granted=3, status={"reclaimablePods": [{"name": "executor", "count": 4}]})
+    assert template_placements(job(base), base)["executor"].count == 3
+
+
+def test_any_device_beyond_a_lead_pods_template_is_from_admission():
+    as_lead = replace(job(**covering("cpu")), scaled_role="worker")
+    assert Slot(as_lead, workload(), "executor").fits(pod("e", spec=WITH_GPU))
+
+
+def test_a_noted_size_is_taken_whole_or_the_job_would_queue_again_for_ever():
+    request = build_request(resource(), "driver", {"spec": pod_spec()}, None)
+    (driver,) = real_pod_sets(job(), "main", request, WITH_DISK).pod_sets
+    assert driver["template"]["spec"] == WITH_DISK
