@@ -2,30 +2,35 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: simulate soak bench test lint generate demo e2e
+.PHONY: simulate soak bench test quick lint generate demo e2e
 
-# Every tier that needs no root: pure code, the runtime, the real API server and the real Kueue.
-# Most integration tests only wait, so there are more processes than cores.
+# Runs every test that needs no root, including those against a real API server and the real Kueue.
+# Those tests mostly wait, so there are more processes than cores.
 test: $(READY)
 	$(BIN)/pytest --numprocesses 6 --dist worksteal
 
-# Real Spark as root; otherwise a simulated node.
+# Runs the tests that need no cluster or JVM. The simulation tries only a sample of its faults.
+quick: $(READY)
+	$(BIN)/pytest --quick --numprocesses auto --maxprocesses 6 --dist worksteal
+
+# Shows jobs waiting for quota and sharing it. As root it runs real Spark, and otherwise simulated pods.
 demo: $(READY)
 	@$(BIN)/python -m e2e.demo
 
-# The chainsaw suites, with real Spark. Needs root, or E2E=--existing for the cluster of KUBECONFIG.
+# Runs the chainsaw suites with real Spark. It needs root, or E2E=--existing to use the cluster in KUBECONFIG.
 e2e: $(READY)
 	$(BIN)/python -m e2e.chainsaw $(E2E)
 
-# `make bench ARGS=--help` lists the cases, and how to add another operator to the race.
+# Runs the benchmarks. `make bench ARGS=--help` lists the cases, and says how to compare another operator.
 bench: $(READY)
 	$(BIN)/python -m e2e.bench run $(ARGS)
 
-# 5,000 applications through 30 minutes of faults. `make soak ARGS="--minutes 3 --applications 200"` is a taste.
+# Runs 5,000 applications through 30 minutes of faults.
+# For a short run, use `make soak ARGS="--minutes 3 --applications 200"`.
 soak: $(READY)
 	$(BIN)/python -m e2e.chaos.soak $(ARGS)
 
-# Random schedules of faults against the real reconciler, on virtual time.
+# Runs the real reconciler against a simulated cluster with random faults, on virtual time.
 FIRST ?= 0
 COUNT ?= 100000
 JOBS ?= 1
@@ -38,7 +43,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Rewrites the files that derive from others. `make test` checks that they are current.
+# Rewrites the generated files, such as the CRDs and the reference pages. Tests check that they are current.
 generate: $(READY)
 	$(BIN)/python -m deploy.generate
 	$(BIN)/python -m docs.reference.generate

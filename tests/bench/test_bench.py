@@ -3,6 +3,8 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
+
 from e2e.bench import chart, results
 from e2e.bench.results import Run
 
@@ -28,6 +30,7 @@ def test_the_charts_bars_are_in_proportion():
     assert ours * 4 == theirs
 
 
+@pytest.mark.cluster  # The command starts sandboxes of its own.
 def test_a_race_counts_the_baselines_requests_and_times_the_operator(tmp_path):
     output = tmp_path / "runs.jsonl"
     command = [

@@ -96,6 +96,7 @@ def dry_run(capsys):
     return dry_run
 
 
+@pytest.mark.usefixtures("java_home")
 def test_flags_properties_files_and_templates_are_those_of_spark(tmp_path, monkeypatch, dry_run):
     for level, name in enumerate(LAYERS):
         (tmp_path / name).write_text("".join(f"spark.layer{n} {name}\n" for n in range(level, 5)))

@@ -96,7 +96,7 @@ class Real(Verbs):
         stays(probe)
 
 
-@pytest.fixture(params=["simulated", "real"])
+@pytest.fixture(params=["simulated", pytest.param("real", marks=pytest.mark.cluster)])
 def api(request):
     if request.param == "simulated":
         yield Simulated()

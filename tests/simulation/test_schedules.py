@@ -10,16 +10,16 @@ from tests.simulation.schedules import Schedule, random_schedule, run, sweep
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
-def test_every_fault_at_every_write_and_event(scenario):
-    schedules = sweep(scenario)
+def test_every_fault_at_every_write_and_event(scenario, sample):
+    schedules = sample(sweep(scenario), every=11)  # A prime, so that the sample has every kind of fault.
     assert schedules
     for schedule in schedules:
         assert run(schedule).world.operator.has_met_fault, schedule
 
 
 @pytest.mark.parametrize("first", range(0, 300, 100))
-def test_random_schedules(first):
-    for seed in range(first, first + 100):
+def test_random_schedules(first, sample):
+    for seed in sample(range(first, first + 100), every=3):
         run(random_schedule(seed))
 
 

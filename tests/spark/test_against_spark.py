@@ -169,6 +169,7 @@ def assert_same_driver(built, spark, version):
     assert ours == theirs
 
 
+@pytest.mark.usefixtures("java_home")
 @pytest.mark.parametrize("version", ["3.5.10", "4.2.0", "4.3.0"])
 def test_builds_and_refuses_what_spark_does(version, tmp_path):
     cases, questions = [], []
@@ -201,11 +202,12 @@ def test_builds_and_refuses_what_spark_does(version, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def printing_master(tmp_path_factory):
+def printing_master(tmp_path_factory, java_home):
     classes = tmp_path_factory.mktemp("classes")
     jars = f"{tools.spark_home('4.2.0')}/jars/*"
     subprocess.run(
-        [tools.binary("javac"), "-proc:none", "-cp", jars, "-d", classes, ORACLE / "Master.java"], check=True
+        [java_home / "bin/javac", "-proc:none", "-cp", jars, "-d", classes, ORACLE / "Master.java"],
+        check=True,
     )
     return classes
 
@@ -221,7 +223,7 @@ PRINTABLE = [text for text in generated.TEXTS if text.isascii() and text.isprint
     ],
     ids=["inline", "file"],
 )
-def test_a_cluster_reads_its_conf_back_unchanged(texts, in_a_file, printing_master, tmp_path):
+def test_a_cluster_reads_its_conf_back_unchanged(texts, in_a_file, printing_master, java_home, tmp_path):
     conf = {f"spark.value.{index}": text for index, text in enumerate(texts)}
     conf |= {f"spark.key.{text}": "x" for text in texts if "=" not in text and len(text) < 100}
     built = cluster(conf)
@@ -241,7 +243,7 @@ def test_a_cluster_reads_its_conf_back_unchanged(texts, in_a_file, printing_mast
     home = tools.spark_home("4.2.0")
     variables |= {
         "PATH": "/usr/bin:/bin",
-        "JAVA_HOME": str(tools.java_home()),
+        "JAVA_HOME": str(java_home),
         "SPARK_HOME": str(home),
         "SPARK_DAEMON_CLASSPATH": str(printing_master),
     }

@@ -8,7 +8,7 @@ from spark_kueue.controller.spark.steps import CONF_FOLDER
 from tests.spark.specs import PYTHON, build, spark_container
 
 
-def test_a_script_in_the_working_folder_runs(tmp_path):
+def test_a_script_in_the_working_folder_runs(tmp_path, java_home):
     (tmp_path / "main.py").write_text("print('the job ran')")
     # The script starts no SparkContext, so nothing connects to the master.
     conf = {"spark.master": "k8s://https://127.0.0.1:1"}
@@ -18,7 +18,7 @@ def test_a_script_in_the_working_folder_runs(tmp_path):
     home = tools.spark_home("4.2.0")
     variables = {
         "PATH": "/usr/bin:/bin",
-        "JAVA_HOME": str(tools.java_home()),
+        "JAVA_HOME": str(java_home),
         "SPARK_HOME": str(home),
         "SPARK_LOCAL_IP": "127.0.0.1",
         "PYSPARK_PYTHON": sys.executable,
