@@ -9,7 +9,6 @@ from spark_kueue.models.base import Model, Object
 from spark_kueue.models.footprint import Footprint, footprint
 from spark_kueue.models.status import Condition
 
-TIME_LIMIT_EXCEEDED = "MaximumExecutionTimeExceeded"
 _FromPodSpec = Annotated[Footprint, BeforeValidator(footprint)]
 
 

@@ -49,23 +49,6 @@ STOPPING = FAILURES | {StateName.SUCCEEDED}
 FINAL = frozenset({StateName.RESOURCE_RELEASED, StateName.TERMINATED_WITHOUT_RELEASE})
 
 
-INVALID_SPEC = "InvalidSpec"  # The reason of a failure that no restart can mend.
-OUTCOME_UNKNOWN = "OutcomeUnknown"  # The job may have succeeded, so this is not retried as a failure.
-EDIT_REFUSED = "EditRefused"
-
-
-class Disruption(StrEnum):
-    """The reasons of `DriverEvicted` that count as infrastructure failures."""
-
-    DRAINED = "Drained"
-    PREEMPTED_BY_SCHEDULER = "PreemptedByScheduler"
-    NODE_TAINTED = "NodeTainted"
-    NODE_SHUTDOWN = "NodeShutdown"
-    NODE_LOST = "NodeLost"
-    NODE_PRESSURE = "NodePressure"
-    OTHER = "Disrupted"
-
-
 class Phase(StrEnum):
     SUBMITTED = "Submitted"
     ADMITTED = "Admitted"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from spark_kueue.models.reason import Reason
 from spark_kueue.models.status import Phase
 
 
@@ -9,7 +10,11 @@ from spark_kueue.models.status import Phase
 class Notice:
     """Why a resource is not running, or not in full."""
 
-    reason: str
+    reason: Reason
     message: str
     phase: Phase | None = None  # Where the state alone would suggest another.
-    warning: bool = False  # Someone has to act, so an event of this reason is sent.
+    quiet: bool = False  # Sends no Warning event, even if the reason is a warning.
+
+    @property
+    def warning(self) -> bool:
+        return self.reason.warning and not self.quiet

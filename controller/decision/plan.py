@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 from spark_kueue.models.base import Object
 from spark_kueue.models.kinds import Kind
+from spark_kueue.models.reason import Reason
 
 LONGEST_MESSAGE = 1024  # Of an event, and so of a status.
 TOO_LARGE = 413
@@ -124,9 +125,8 @@ class Rejection:
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    reason: str
+    reason: Reason
     message: str
-    warning: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,14 +19,13 @@ from spark_kueue.controller.kueue.release import release, remove_all
 from spark_kueue.controller.kueue.request import Request
 from spark_kueue.controller.kueue.standing import has_refused_claims, why_waiting
 from spark_kueue.controller.kueue.topology import check_slices_placed
-from spark_kueue.models import keys
+from spark_kueue.models import keys, reasons
 from spark_kueue.models.base import Object
 from spark_kueue.models.kueue import Workload
 
 _PODS_RESIZED = Notice(
-    "PodsResized",
+    reasons.PODS_RESIZED,
     "Admission made the job's pods larger than its quota, so it queues again at their real size.",
-    warning=True,
 )
 
 
@@ -40,13 +39,15 @@ class Wait:
 def admit(job: Queued, queue: str, request: Request) -> Workload | Wait:
     """The Workload, once it is admitted for exactly what is requested."""
     if problem := job.snapshot.kueue_problem:
-        return Wait(Notice("KueueUnavailable", f"Waiting for Kueue: {problem}.", warning=True))
+        return Wait(Notice(reasons.KUEUE_UNAVAILABLE, f"Waiting for Kueue: {problem}."))
     workload = job.workload
     if workload is None:
         return _adopt(job) if job.prebuilt else _create(job, queue, request)
     if workload.over:
         if job.prebuilt:
-            return Wait(Notice("WorkloadFinished", f"Workload {job.workload_name} is over."), release(job))
+            return Wait(
+                Notice(reasons.WORKLOAD_FINISHED, f"Workload {job.workload_name} is over."), release(job)
+            )
         # The garbage collector may have deleted it for a deletion that our cache has yet to hear of.
         return Wait(None, (unchanged(job.resource.ref), *release(job)))
     if not job.prebuilt and (lead := noted_lead(workload)) and not _is_resized(workload, request):
@@ -69,7 +70,7 @@ def _create(job: Queued, queue: str, request: Request) -> Wait:
         if namesake.owner is None and namesake.holds("Finished"):  # Left by a deletion with --cascade=orphan.
             return Wait(None, writes.remove(namesake))
         message = f"Waiting for an earlier Workload {job.workload_name}, which is not ours, to go."
-        return Wait(Notice("WorkloadNameInUse", message))
+        return Wait(Notice(reasons.WORKLOAD_NAME_IN_USE, message))
     priority = resolve_priority(job, request.pod_sets)
     if isinstance(priority, Notice):
         return Wait(priority)
@@ -98,7 +99,7 @@ def _adopt(job: Queued) -> Wait:
         return Wait(None, steps)
     label = ",".join(f"{key}={value}" for key, value in job.name_label.items())
     message = f"Waiting for the prebuilt Workload {job.workload_name}, with no owner and the label {label}."
-    return Wait(Notice("WorkloadMissing", message))
+    return Wait(Notice(reasons.WORKLOAD_MISSING, message))
 
 
 def _check_fit(job: Queued, workload: Workload, request: Request) -> tuple[Step, ...]:

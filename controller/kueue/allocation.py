@@ -30,7 +30,7 @@ from spark_kueue.controller.kueue.routing import cluster_queue_behind
 from spark_kueue.controller.kueue.slots import Slot, without_resources
 from spark_kueue.controller.kueue.standing import why_extras_wait
 from spark_kueue.controller.kueue.surplus import charge_surplus
-from spark_kueue.models import keys
+from spark_kueue.models import keys, reasons
 from spark_kueue.models.base import Object, SpecError
 from spark_kueue.models.kueue import Workload
 
@@ -177,7 +177,7 @@ class _Allocator:
             self.notice = missing.notice
             return False
         except SpecError as conflict:
-            self.notice = Notice("PlacementConflict", f"Pod {pod.ref.name}: {conflict}", warning=True)
+            self.notice = Notice(reasons.PLACEMENT_CONFLICT, f"Pod {pod.ref.name}: {conflict}")
             return False
         self.ungatings.append((patch,))
         return True

@@ -6,7 +6,7 @@ from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.decision.placement import Placement, merged
 from spark_kueue.controller.kueue import topology
 from spark_kueue.controller.kueue.queued import Queued
-from spark_kueue.models import keys
+from spark_kueue.models import keys, reasons
 from spark_kueue.models.base import Object
 from spark_kueue.models.kueue import Assignment, Workload
 from spark_kueue.models.names import is_dns_label, is_label_value
@@ -15,7 +15,7 @@ from spark_kueue.models.names import is_dns_label, is_label_value
 class FlavorMissing(Exception):
     def __init__(self, name: str, cause: str | None) -> None:
         message = f"Cannot read ResourceFlavor {name}: {cause or 'it does not exist'}."
-        self.notice = Notice("KueueResourceFlavorReadFailed", message, warning=True)
+        self.notice = Notice(reasons.KUEUE_RESOURCE_FLAVOR_READ_FAILED, message)
 
 
 def template_placements(job: Queued, workload: Workload) -> dict[str, Placement]:

@@ -6,7 +6,7 @@ from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.decision.plan import Patch, Step
 from spark_kueue.controller.decision.snapshot import Lister
 from spark_kueue.controller.kueue.queued import Queued, workload_ref
-from spark_kueue.models import keys
+from spark_kueue.models import keys, reasons
 from spark_kueue.models.base import Object
 from spark_kueue.models.kinds import PRIORITY_CLASS, WORKLOAD_PRIORITY_CLASS, Kind
 from spark_kueue.models.kueue import PriorityClass, Workload
@@ -59,7 +59,7 @@ def _named(kind: Kind, classes: Lister[PriorityClass], name: str) -> Object | No
         return _fields(kind, found)
     if classes.problem(""):  # An operator without cluster-wide rights queues at the default priority.
         return {}
-    return Notice("KueueAdmissionRequestFailed", f"{kind.name} {name} does not exist.", warning=True)
+    return Notice(reasons.KUEUE_ADMISSION_REQUEST_FAILED, f"{kind.name} {name} does not exist.")
 
 
 def _fields(kind: Kind, found: PriorityClass) -> Object:

@@ -6,10 +6,11 @@ from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.decision.plan import Patch
 from spark_kueue.controller.decision.snapshot import Catalog
 from spark_kueue.controller.kueue.queued import Queued
-from spark_kueue.models import keys
+from spark_kueue.models import keys, reasons
 from spark_kueue.models.base import SpecError
 from spark_kueue.models.kueue import ClusterQueue
 from spark_kueue.models.names import is_subdomain
+from spark_kueue.models.reason import Reason
 from spark_kueue.models.selectors import Selector
 
 
@@ -23,7 +24,7 @@ def route(job: Queued) -> str | Unqueued | Patch | Notice:
     resource, settings, catalog = job.resource, job.snapshot.settings, job.snapshot.catalog
     namespace, queue = resource.ref.namespace, resource.labels.get(keys.QUEUE_NAME, "")
     if not settings.kueue_enabled:
-        return _ignored(queue, "KueueDisabled", "the operator's Kueue integration is off")
+        return _ignored(queue, reasons.KUEUE_DISABLED, "the operator's Kueue integration is off")
     if job.prebuilt:
         return queue
     if not queue and keys.QUEUE_NAME in resource.annotations:
@@ -37,10 +38,10 @@ def route(job: Queued) -> str | Unqueued | Patch | Notice:
     if labels is None and any(term.key != keys.NAMESPACE_NAME for term in selector.terms):
         cause = catalog.namespace_labels.problem("") or "it has not been seen yet"
         message = f"Cannot match namespace {namespace} against managedJobsNamespaceSelector: {cause}."
-        return Notice("KueueAdmissionRequestFailed", message, warning=True)
+        return Notice(reasons.KUEUE_ADMISSION_REQUEST_FAILED, message)
     if not selector.matches(labels or {keys.NAMESPACE_NAME: namespace}):
         return _ignored(
-            queue, "KueueNamespaceUnmanaged", "the namespace is outside managedJobsNamespaceSelector"
+            queue, reasons.KUEUE_NAMESPACE_UNMANAGED, "the namespace is outside managedJobsNamespaceSelector"
         )
 
     if not queue and has_default:
@@ -67,6 +68,6 @@ def _dispatches(catalog: Catalog, namespace: str, queue: str) -> bool:
     return any(check and check.controller_name == keys.MULTIKUEUE for check in checks)
 
 
-def _ignored(queue: str, reason: str, cause: str) -> Unqueued:
+def _ignored(queue: str, reason: Reason, cause: str) -> Unqueued:
     message = f"The label {keys.QUEUE_NAME} is ignored and no quota is counted: {cause}."
-    return Unqueued(Notice(reason, message, warning=True) if queue else None)
+    return Unqueued(Notice(reason, message) if queue else None)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.kueue.queued import Queued
-from spark_kueue.models import keys
-from spark_kueue.models.kueue import TIME_LIMIT_EXCEEDED, Workload
+from spark_kueue.models import keys, reasons
+from spark_kueue.models.kueue import Workload
+from spark_kueue.models.reason import Reason
 from spark_kueue.models.status import Phase
 
 
@@ -16,15 +17,15 @@ def interruption(job: Queued) -> Notice | None:
         return None
     if workload is None or workload.over:
         return Notice(
-            "WorkloadDeleted", f"Stopped because Workload {job.workload_name} was deleted or finished."
+            reasons.WORKLOAD_DELETED, f"Stopped because Workload {job.workload_name} was deleted or finished."
         )
     if not workload.spec.active:
         return _deactivation(workload)
     evicted = workload.holds("Evicted")
     reason, message = (
-        (evicted.reason, evicted.message) if evicted else ("NoReservation", "its quota was withdrawn")
+        (evicted.reason, evicted.message) if evicted else (reasons.NO_RESERVATION, "its quota was withdrawn")
     )
-    return Notice(reason, f"The job was evicted by Kueue ({reason}): {message}")
+    return Notice(Reason(reason), f"The job was evicted by Kueue ({reason}): {message}")
 
 
 def why_waiting(workload: Workload) -> Notice:
@@ -33,7 +34,9 @@ def why_waiting(workload: Workload) -> Notice:
     name, queue = workload.metadata.name, workload.spec.queue_name
     if not queue:
         return Notice(
-            "QueueNameMissing", f"Workload {name} waits for the label {keys.QUEUE_NAME} to name a queue."
+            reasons.QUEUE_NAME_MISSING,
+            f"Workload {name} waits for the label {keys.QUEUE_NAME} to name a queue.",
+            quiet=True,
         )
     waits = f"Workload {name} waits in queue {queue}"
     if backoff := parked(workload):
@@ -42,12 +45,12 @@ def why_waiting(workload: Workload) -> Notice:
         pending = [check for check in workload.status.admission_checks if check.state != "Ready"]
         checks = "; ".join(f"{check.name} ({check.message or check.state})" for check in pending)
         return Notice(
-            "AdmissionCheckPending", f"{waits} with quota reserved, for: {checks or 'its topology'}"
+            reasons.ADMISSION_CHECK_PENDING, f"{waits} with quota reserved, for: {checks or 'its topology'}"
         )
     reservation = workload.condition("QuotaReserved")
     if reservation and reservation.message:
-        return Notice(reservation.reason, f"{waits}: {reservation.message}")
-    return Notice("Pending", f"{waits} for quota.")
+        return Notice(Reason(reservation.reason), f"{waits}: {reservation.message}")
+    return Notice(reasons.PENDING, f"{waits} for quota.")
 
 
 def is_judged(workload: Workload) -> bool:
@@ -62,10 +65,12 @@ def why_extras_wait(extras: Sequence[Workload], role: str) -> Notice:
     judged = (each for each in extras if not each.spec.active or is_judged(each))
     extra = next(judged, extras[0])
     if extra.spec.active:
-        return Notice("WaitingForQuota", f"Some {role}s have no quota yet. {why_waiting(extra).message}")
+        return Notice(
+            reasons.WAITING_FOR_QUOTA, f"Some {role}s have no quota yet. {why_waiting(extra).message}"
+        )
     evicted = extra.holds("Evicted")
     cause = f"Workload {extra.metadata.name}: {evicted.message if evicted else 'it is deactivated'}"
-    return Notice("WaitingForQuota", f"Some {role}s were refused quota. {cause}")
+    return Notice(reasons.WAITING_FOR_QUOTA, f"Some {role}s were refused quota. {cause}")
 
 
 def parked(workload: Workload) -> Notice | None:
@@ -79,7 +84,7 @@ def parked(workload: Workload) -> Notice | None:
     message = (
         f"Workload {workload.metadata.name} was evicted by Kueue ({requeued.reason}) and is held back{until}"
     )
-    return Notice(requeued.reason, f"{message}: {requeued.message}")
+    return Notice(Reason(requeued.reason), f"{message}: {requeued.message}")
 
 
 def has_refused_claims(workload: Workload) -> bool:
@@ -100,12 +105,12 @@ def _deactivation(workload: Workload) -> Notice:
     else:
         reason, cause = "Deactivated", "The workload is deactivated"
     name = workload.metadata.name
-    if reason.endswith(TIME_LIMIT_EXCEEDED):
+    if reason.endswith(reasons.TIME_LIMIT_EXCEEDED):
         seconds = workload.spec.maximum_execution_time_seconds
         message = (
             f"Stopped by the execution time limit of {seconds} s ({keys.MAX_EXEC_TIME}) of Workload {name}."
         )
-        return Notice(TIME_LIMIT_EXCEEDED, message, Phase.SUSPENDED)
+        return Notice(reasons.TIME_LIMIT_EXCEEDED, message, Phase.SUSPENDED)
     cure = f"Set spec.active of Workload {name} to true to go on."
     message = f"The job was evicted by Kueue ({reason}): {cause}. {cure}"
-    return Notice(reason, message, Phase.SUSPENDED)
+    return Notice(Reason(reason), message, Phase.SUSPENDED)

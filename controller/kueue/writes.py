@@ -9,9 +9,9 @@ from datetime import datetime
 from spark_kueue.controller.decision.metadata import owner_reference
 from spark_kueue.controller.decision.plan import Delete, Patch, Ref, Step
 from spark_kueue.controller.kueue.queued import workload_ref
-from spark_kueue.models import keys
+from spark_kueue.models import keys, reasons
 from spark_kueue.models.base import Object
-from spark_kueue.models.kueue import TIME_LIMIT_EXCEEDED, Workload
+from spark_kueue.models.kueue import Workload
 from spark_kueue.models.status import Condition
 
 ON_HOLD = "OnHold"
@@ -37,7 +37,7 @@ def clear_reservation(workload: Workload, now: datetime, *, hold: bool = False) 
     )
     changes: list[_Change] = [
         ("QuotaReserved", False, *why_unreserved),
-        ("Admitted", False, "NoReservation", "The workload has no reservation"),
+        ("Admitted", False, reasons.NO_RESERVATION, "The workload has no reservation"),
         ("PodsReady", False, "WaitForStart", "The pods have stopped"),
     ]
     if evicted and workload.reserved:
@@ -50,7 +50,7 @@ def clear_reservation(workload: Workload, now: datetime, *, hold: bool = False) 
     seconds = workload.status.accumulated_past_execution_time_seconds
     seconds += max(int((now - admitted.last_transition_time).total_seconds()), 0) if admitted else 0
     # After the time limit, a reactivated job gets a whole new budget instead of stopping at once.
-    spent = any(each and each.reason.endswith(TIME_LIMIT_EXCEEDED) for each in (evicted, target))
+    spent = any(each and each.reason.endswith(reasons.TIME_LIMIT_EXCEEDED) for each in (evicted, target))
     fields: Object = {
         "admission": None,
         "reclaimablePods": None,

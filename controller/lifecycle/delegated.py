@@ -11,7 +11,7 @@ from spark_kueue.controller.lifecycle.history import enter
 from spark_kueue.controller.lifecycle.job import Job
 from spark_kueue.controller.lifecycle.publish import is_terminal, publish
 from spark_kueue.controller.lifecycle.suspension import suspend
-from spark_kueue.models import keys
+from spark_kueue.models import keys, reasons
 from spark_kueue.models.kueue import Workload
 from spark_kueue.models.spec import SparkSpec
 from spark_kueue.models.status import UNSTARTED, Condition, Phase, StateName
@@ -61,7 +61,7 @@ def _while_dispatched(job: Job[SparkSpec], workload: Workload) -> Plan:
         message = (
             f"spec.managedBy is set, but queue {workload.spec.queue_name} has no MultiKueue admission check."
         )
-        return publish(job, job.status, Notice("NotDispatched", message, warning=True))
+        return publish(job, job.status, Notice(reasons.NOT_DISPATCHED, message))
     # An attempt that has ended is no loss: the worker restarts it, or has Kueue finish the Workload.
     attempt_ended = is_terminal(job.stored) or job.stored.phase == Phase.SCHEDULED_TO_RESTART
     ready = job.stored.holds("Ready") or attempt_ended

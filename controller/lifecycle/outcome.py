@@ -4,18 +4,20 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from spark_kueue.controller.decision.pods import Driver, Pod
+from spark_kueue.models import reasons
 from spark_kueue.models.base import Object
-from spark_kueue.models.status import OUTCOME_UNKNOWN, Disruption, StateName
+from spark_kueue.models.reason import Reason
+from spark_kueue.models.status import StateName
 
 # By the reason of the pod's DisruptionTarget condition.
 _DISRUPTIONS = {
-    "EvictionByEvictionAPI": Disruption.DRAINED,
-    "PreemptionByScheduler": Disruption.PREEMPTED_BY_SCHEDULER,
-    "DeletionByTaintManager": Disruption.NODE_TAINTED,
-    "DeletionByPodGC": Disruption.NODE_LOST,
+    "EvictionByEvictionAPI": reasons.DRAINED,
+    "PreemptionByScheduler": reasons.PREEMPTED_BY_SCHEDULER,
+    "DeletionByTaintManager": reasons.NODE_TAINTED,
+    "DeletionByPodGC": reasons.NODE_LOST,
 }
 # The pod's own reason after a shutdown: the kubelet stopped it, or refused to start it.
-_SHUTDOWN_REASONS = ("Terminated", "NodeShutdown")
+_SHUTDOWN_REASONS = ("Terminated", reasons.NODE_SHUTDOWN)
 _PHASE_PATIENCE = timedelta(seconds=30)
 
 
@@ -34,18 +36,20 @@ def outcome_of(pod: Pod) -> Outcome | None:
     if disruption := _disruption(pod, pod.driver):
         cause, detail = disruption
         message = f"Kubernetes stopped driver pod {pod.ref.name} ({cause}). {detail}".strip()
-        return Outcome(StateName.DRIVER_EVICTED, cause.value, message, _has_run(pod.driver))
+        return Outcome(StateName.DRIVER_EVICTED, cause, message, _has_run(pod.driver))
     ended = _own_end(pod, pod.driver)
     if not pod.deleting:
         return ended
     if ended is None:
         return Outcome(
-            StateName.FAILED, "DriverDeleted", f"Driver pod {pod.ref.name} was deleted before it ended."
+            StateName.FAILED,
+            reasons.DRIVER_DELETED,
+            f"Driver pod {pod.ref.name} was deleted before it ended.",
         )
     if ended.summary != StateName.SUCCEEDED:
         return ended
     message = f"Driver pod {pod.ref.name} exited 0, but it is unknown whether that was before its deletion."
-    return Outcome(StateName.FAILED, OUTCOME_UNKNOWN, message, ended.ran)
+    return Outcome(StateName.FAILED, reasons.OUTCOME_UNKNOWN, message, ended.ran)
 
 
 def phase_expected_by(pod: Pod) -> datetime | None:
@@ -59,11 +63,11 @@ def phase_expected_by(pod: Pod) -> datetime | None:
     return datetime.fromisoformat(finished_at) + _PHASE_PATIENCE if finished_at else None
 
 
-def _disruption(pod: Pod, driver: Driver) -> tuple[Disruption, str] | None:
+def _disruption(pod: Pod, driver: Driver) -> tuple[Reason, str] | None:
     """Returns the cause and Kubernetes' words, if the cluster took the pod away while it was working."""
     status = driver.status
     if not pod.live and status.get("reason") in _SHUTDOWN_REASONS:
-        return Disruption.NODE_SHUTDOWN, status.get("message", "")
+        return reasons.NODE_SHUTDOWN, status.get("message", "")
     conditions: list[Object] = status.get("conditions", [])
     target = next((each for each in conditions if each["type"] == "DisruptionTarget"), {})
     if target.get("status") != "True":
@@ -72,9 +76,9 @@ def _disruption(pod: Pod, driver: Driver) -> tuple[Disruption, str] | None:
     if reason == "TerminationByKubelet":
         # A pod whose containers all exit 0 has no reason of its own, so only the kubelet's words tell.
         if "node shutdown" in message:
-            return Disruption.NODE_SHUTDOWN, message
+            return reasons.NODE_SHUTDOWN, message
         under_pressure = status.get("reason") == "Evicted" or message.startswith("The node ")
-        return Disruption.NODE_PRESSURE if under_pressure else Disruption.OTHER, message
+        return reasons.NODE_PRESSURE if under_pressure else reasons.DISRUPTED, message
     # The condition alone stops nothing: the deletion that should follow it may never come.
     if not (pod.deleting or reason == "DeletionByPodGC"):
         return None
@@ -82,7 +86,7 @@ def _disruption(pod: Pod, driver: Driver) -> tuple[Disruption, str] | None:
     finished_at = _termination(driver).get("finishedAt")
     if finished_at and finished_at < (target.get("lastTransitionTime") or ""):
         return None
-    return _DISRUPTIONS.get(reason or "", Disruption.OTHER), message
+    return _DISRUPTIONS.get(reason or "", reasons.DISRUPTED), message
 
 
 def _own_end(pod: Pod, driver: Driver) -> Outcome | None:
@@ -92,7 +96,9 @@ def _own_end(pod: Pod, driver: Driver) -> Outcome | None:
         summary = StateName.DRIVER_EVICTED if reason == "Evicted" else StateName.FAILED
         return Outcome(summary, reason, f"The driver pod failed ({reason}): {status.get('message', '')}", ran)
     if driver.spark.get("restartCount"):
-        return Outcome(StateName.FAILED, "DriverRestarted", "The driver's container restarted.", ran=True)
+        return Outcome(
+            StateName.FAILED, reasons.DRIVER_RESTARTED, "The driver's container restarted.", ran=True
+        )
     if terminated.get("exitCode"):
         return _exited(driver.container, terminated, ran)
     if terminated or pod.phase == "Succeeded":
@@ -101,7 +107,11 @@ def _own_end(pod: Pod, driver: Driver) -> Outcome | None:
         ended = container.get("state", {}).get("terminated", {})
         if ended.get("exitCode") and container["name"] not in driver.sidecars:
             return _exited(container["name"], ended, ran=False)
-    return Outcome(StateName.FAILED, "PodFailed", "The driver pod failed.") if pod.phase == "Failed" else None
+    return (
+        Outcome(StateName.FAILED, reasons.POD_FAILED, "The driver pod failed.")
+        if pod.phase == "Failed"
+        else None
+    )
 
 
 def _termination(driver: Driver) -> Object:

@@ -8,6 +8,8 @@ from spark_kueue.controller.decision.plan import Event, Lookup, Plan, Replace, S
 from spark_kueue.controller.lifecycle.history import last_key, outcome, states
 from spark_kueue.controller.lifecycle.job import Job
 from spark_kueue.controller.lifecycle.redaction import redacted
+from spark_kueue.models import reasons
+from spark_kueue.models.reason import Reason
 from spark_kueue.models.spec import SparkSpec
 from spark_kueue.models.status import (
     ACTIVE,
@@ -47,7 +49,7 @@ def publish(
     """The status write, if there is one, comes between `before` and `after`."""
     stored, status = job.stored, _derive(job, status, notice, ready)
     if notice and notice.warning:
-        events += (Event(notice.reason, status.message or "", warning=True),)
+        events += (Event(notice.reason, status.message or ""),)
     write: tuple[Step, ...] = ()
     if status != stored:
         written_at = stored.last_update_time
@@ -66,7 +68,8 @@ def _derive(job: Job[SparkSpec], status: Status, notice: Notice | None, ready: b
     if summary in FINAL:
         state = outcome(status) or state
     phase = notice.phase if notice and notice.phase else _phase(state.current_state_summary)
-    reason = message = None
+    reason: str | None = None
+    message = None
     if notice:
         reason, message = notice.reason, redacted(job, notice.message)
     elif phase not in (Phase.RUNNING, Phase.SUCCEEDED) or summary == StateName.RUNNING_BELOW_THRESHOLD:
@@ -169,10 +172,10 @@ def _news(stored: Status, status: Status) -> Iterator[Event]:
         ):
             message = f"{summary} follows {StateName.SCHEDULING_FAILURE}. The status has the cause."
         if summary != StateName.SUBMITTED or previous:
-            yield Event(summary.value, message, summary in _WARNING_STATES)
+            yield Event(Reason(summary, warning=summary in _WARNING_STATES), message)
     gates = status.scheduling_gates or []
     if not set(gates) <= set(stored.scheduling_gates or ()):
-        yield Event("SchedulingGated", gates_message(gates))
+        yield Event(reasons.SCHEDULING_GATED, gates_message(gates))
 
 
 def gates_message(gates: list[str]) -> str:

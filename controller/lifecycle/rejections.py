@@ -10,7 +10,9 @@ from spark_kueue.controller.kueue.release import release, remove_all
 from spark_kueue.controller.lifecycle.job import Job
 from spark_kueue.controller.lifecycle.publish import publish
 from spark_kueue.controller.lifecycle.redaction import redacted
+from spark_kueue.models import reasons
 from spark_kueue.models.kinds import WORKLOAD
+from spark_kueue.models.reason import Reason
 from spark_kueue.models.spec import SparkSpec
 from spark_kueue.models.status import ACTIVE, UNSTARTED, StateName
 
@@ -20,7 +22,6 @@ _FULL_RESOURCE_QUOTA = ("exceeded quota", "status unknown for quota")
 # The API server's and Kueue's words for a Workload whose content is wrong. Any other refusal of a
 # Workload, as while Kueue is reinstalled, says nothing about the job.
 _BAD_WORKLOAD = re.compile(r'" is invalid: |workload\.kb\.io" denied the request: \[?(spec|metadata)\.')
-DRIVER_REQUEST_FAILED = "DriverRequestFailed"
 _NO_ROOM_FOR_STATUS = (
     "The resource is so large that its status cannot be stored. Make its spec or its annotations smaller."
 )
@@ -81,18 +82,24 @@ def start_deadline(job: Job[SparkSpec], rejection: Rejection, timeout: timedelta
     return (max(since, admitted.last_transition_time) if admitted else since) + timeout
 
 
-def report(job: Job[SparkSpec], rejection: Rejection, own_reason: str, deadline: datetime | None) -> Plan:
+def report(job: Job[SparkSpec], rejection: Rejection, own_reason: Reason, deadline: datetime | None) -> Plan:
     """Says that a write was refused. It is tried again after a backoff, and at the `deadline`.
 
     `own_reason` is the kind's reason for a refusal of one of the job's own objects.
     """
     reason, message = _reason(job, rejection) or own_reason, describe(rejection)
-    event = Event(reason, redacted(job, message), warning=True)
+    event = Event(reason, redacted(job, message))
     starting = refuses_the_start(job, rejection)
-    if job.spec.suspend or reason == "StatusUpdateFailed" or not (starting or job.state_name in UNSTARTED):
+    if (
+        job.spec.suspend
+        or reason == reasons.STATUS_UPDATE_FAILED
+        or not (starting or job.state_name in UNSTARTED)
+    ):
         return Plan(events=(event,))
-    if reason == DRIVER_REQUEST_FAILED:  # Lists of excluded reasons that were written for Apache lack it.
-        event = Event(reason, "The driver cannot be created. The status has the cause.", warning=True)
+    if (
+        reason == reasons.DRIVER_REQUEST_FAILED
+    ):  # Lists of excluded reasons that were written for Apache lack it.
+        event = Event(reason, "The driver cannot be created. The status has the cause.")
     status = job.status.replace(
         queue=job.workload.spec.queue_name if job.workload else job.status.queue,
         refused_since=(job.status.refused_since or job.now) if starting else None,
@@ -101,7 +108,9 @@ def report(job: Job[SparkSpec], rejection: Rejection, own_reason: str, deadline:
     overdue = deadline is not None and job.now >= deadline
     steps = release(job) if overdue and not any(pod.live for pod in job.pods) else ()
     wake_at = None if overdue else deadline
-    return publish(job, status, Notice(reason, message), after=steps, wake_at=wake_at, events=(event,))
+    return publish(
+        job, status, Notice(reason, message, quiet=True), after=steps, wake_at=wake_at, events=(event,)
+    )
 
 
 def has_no_room_for_status(rejection: Rejection) -> bool:
@@ -114,7 +123,7 @@ def without_status(job: Job[SparkSpec], stopping: Plan | None, *, working: bool)
     `stopping` is the plan that stops its pods. The Workload is deactivated instead of deleted, since
     nothing else could keep the job from starting again.
     """
-    events = (Event("StatusUpdateFailed", _NO_ROOM_FOR_STATUS, warning=True),)
+    events = (Event(reasons.STATUS_UPDATE_FAILED, _NO_ROOM_FOR_STATUS),)
     if working or job.workload is None:
         return Plan(events=events)
     if stopping:
@@ -123,21 +132,21 @@ def without_status(job: Job[SparkSpec], stopping: Plan | None, *, working: bool)
     return Plan((*job.confirm_no_pods, *steps) if steps else (), events=events)
 
 
-def _reason(job: Job[SparkSpec], rejection: Rejection) -> str | None:
+def _reason(job: Job[SparkSpec], rejection: Rejection) -> Reason | None:
     step = rejection.step
     if isinstance(step, Replace) and step.status:
-        return "StatusUpdateFailed"
+        return reasons.STATUS_UPDATE_FAILED
     if job.resource.deleting:
-        return "CleanupError"
+        return reasons.CLEANUP_ERROR
     if job.state_name == StateName.SUSPENDED or job.spec.suspend:
-        return "SuspendReleaseFailed"
+        return reasons.SUSPEND_RELEASE_FAILED
     if job.state_name not in ACTIVE | UNSTARTED:
-        return "CleanupError"
+        return reasons.CLEANUP_ERROR
     match step:
         case Patch(ref, status=True) if ref.kind == WORKLOAD and job.state_name in ACTIVE:
-            return "KueuePodsReadyUpdateFailed"
+            return reasons.KUEUE_PODS_READY_UPDATE_FAILED
         case Patch(ref) | Delete(ref) if ref.kind == WORKLOAD:
-            return "KueueAdmissionRequestFailed"
+            return reasons.KUEUE_ADMISSION_REQUEST_FAILED
         case Create(body) if body["kind"] == WORKLOAD.name:
-            return "KueueAdmissionRequestFailed"
+            return reasons.KUEUE_ADMISSION_REQUEST_FAILED
     return None

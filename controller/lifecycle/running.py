@@ -14,7 +14,8 @@ from spark_kueue.controller.kueue.release import release
 from spark_kueue.controller.lifecycle.job import Job
 from spark_kueue.controller.lifecycle.publish import gates_message
 from spark_kueue.controller.lifecycle.readiness import Leniency, is_ready
-from spark_kueue.models import keys
+from spark_kueue.models import keys, reasons
+from spark_kueue.models.reason import Reason
 from spark_kueue.models.spec import SparkSpec
 from spark_kueue.models.status import PodCounts, Status
 
@@ -95,7 +96,7 @@ def _with_gates(job: Job[SparkSpec], scaled: Sequence[Pod], *, waits_for_quota: 
 
 def _notice(job: Job[SparkSpec], status: Status, allocation: Allocation, ready: bool) -> Notice | None:
     if status.queue and (pod := next((pod for pod in job.pods if pod.counted_by_kueue), None)):
-        return Notice("KueueMisconfigured", _COUNTED_TWICE.format(pod.ref.name), warning=True)
+        return Notice(reasons.KUEUE_MISCONFIGURED, _COUNTED_TWICE.format(pod.ref.name))
     if job.lead and job.lead.trouble:
         return _trouble(job.lead)
     gates = gates_message(status.scheduling_gates) if status.scheduling_gates else None
@@ -103,9 +104,9 @@ def _notice(job: Job[SparkSpec], status: Status, allocation: Allocation, ready: 
         message = allocation.notice.message
         return replace(allocation.notice, message=f"{message} ({gates})" if gates else message)
     if gates:
-        return Notice("SchedulingGated", gates)
+        return Notice(reasons.SCHEDULING_GATED, gates)
     if status.queue and (problem := job.snapshot.kueue_problem) and job.snapshot.settings.kueue_enabled:
-        return Notice("KueueUnavailable", f"New pods wait for Kueue: {problem}.", warning=True)
+        return Notice(reasons.KUEUE_UNAVAILABLE, f"New pods wait for Kueue: {problem}.")
     # A failed executor stays as evidence, and is old news once the job is whole again.
     whole = ready and status.executors is not None and status.executors.ready > 0
     troubled = [
@@ -115,4 +116,8 @@ def _notice(job: Job[SparkSpec], status: Status, allocation: Allocation, ready: 
 
 
 def _trouble(pod: Pod) -> Notice | None:
-    return Notice(pod.trouble.reason, f"Pod {pod.ref.name}: {pod.trouble.message}") if pod.trouble else None
+    return (
+        Notice(Reason(pod.trouble.reason), f"Pod {pod.ref.name}: {pod.trouble.message}")
+        if pod.trouble
+        else None
+    )

@@ -4,6 +4,7 @@ Each returns a plan for as long as the job has to wait, for `spec.suspend` or fo
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from spark_kueue.controller.kueue.routing import Unqueued, route
 from spark_kueue.controller.lifecycle.job import Job
 from spark_kueue.controller.lifecycle.publish import publish
 from spark_kueue.controller.lifecycle.suspension import give_up_place
-from spark_kueue.models import keys
+from spark_kueue.models import keys, reasons
 from spark_kueue.models.spec import SparkSpec
 from spark_kueue.models.status import Phase
 
@@ -34,7 +35,7 @@ class Turn(NamedTuple):
 
 
 def _hold_for_suspend(job: Job[SparkSpec]) -> Plan:
-    notice = Notice("SuspendHeld", "Held by spec.suspend. Set it to false to start.", Phase.SUSPENDED)
+    notice = Notice(reasons.SUSPEND_HELD, "Held by spec.suspend. Set it to false to start.", Phase.SUSPENDED)
     events, steps = (Event(notice.reason, notice.message),), give_up_place(job)
     wake_at = job.now + timedelta(seconds=job.snapshot.settings.hold_reminder_seconds)
     if job.stored.current_state is None:  # Apache's suite demands that it has no status.
@@ -60,7 +61,7 @@ def find_queue(job: Job[SparkSpec]) -> str | Unqueued | Plan:
                 return Plan(steps)
             if job.spec.managed_by:
                 message = f"spec.managedBy needs the label {keys.QUEUE_NAME} and the Kueue integration."
-                return publish(job, job.status, Notice("QueueNameMissing", message, warning=True))
+                return publish(job, job.status, Notice(reasons.QUEUE_NAME_MISSING, message))
             return unqueued
         case queue:
             return queue
@@ -70,13 +71,15 @@ def wait_for_turn(job: Job[SparkSpec], queue: str | Unqueued, request: Callable[
     """`request` is only built for a job that is queued."""
     if isinstance(queue, Unqueued):
         why = queue.warning
-        return Turn(None, None, (Event(why.reason, why.message, warning=True),) if why else ())
+        return Turn(None, None, (Event(why.reason, why.message),) if why else ())
     verdict = admit(job, queue, request())
     if not isinstance(verdict, Wait):
         if job.spec.managed_by:  # It runs on a worker cluster, never here.
             return Plan()
         try:
-            event = Event("KueueAdmitted", f"Kueue admitted Workload {job.workload_name} in queue {queue}.")
+            event = Event(
+                reasons.KUEUE_ADMITTED, f"Kueue admitted Workload {job.workload_name} in queue {queue}."
+            )
             return Turn(queue, template_placements(job, verdict), (event,))
         except FlavorMissing as missing:
             verdict = Wait(missing.notice)
@@ -88,10 +91,10 @@ def wait_for_turn(job: Job[SparkSpec], queue: str | Unqueued, request: Callable[
     return publish(
         job,
         job.status.replace(queue=queue or None, refused_since=None),
-        Notice(notice.reason, notice.message, notice.phase or Phase.SUBMITTED, notice.warning),
+        replace(notice, phase=notice.phase or Phase.SUBMITTED),
         before=verdict.steps,
         wake_at=next_reminder,
-        events=(Event("KueueAdmissionPending", notice.message),) if announce else (),
+        events=(Event(reasons.KUEUE_ADMISSION_PENDING, notice.message),) if announce else (),
     )
 
 

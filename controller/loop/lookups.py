@@ -12,7 +12,7 @@ from spark_kueue.controller.decision.snapshot import Key
 from spark_kueue.controller.kueue.request import scheduling_template
 from spark_kueue.controller.runtime.writer import Unavailable
 from spark_kueue.kube.api import Api, ApiError, path
-from spark_kueue.models import keys
+from spark_kueue.models import keys, reasons
 from spark_kueue.models.base import Object, SpecError
 from spark_kueue.models.kinds import NODE, POD
 from spark_kueue.models.settings import Settings
@@ -55,8 +55,9 @@ class Lookups:
         except Exception as trouble:
             if not isinstance(trouble, ApiError | Unavailable):
                 _log.exception("A lookup failed")
-            reason = "NodeReadFailed" if isinstance(lookup, NodeLabels) else "PodTemplateUnavailable"
-            answer = Notice(reason, f"Will try again: {trouble}", warning=True)
+            for_node = isinstance(lookup, NodeLabels)
+            reason = reasons.NODE_READ_FAILED if for_node else reasons.POD_TEMPLATE_UNAVAILABLE
+            answer = Notice(reason, f"Will try again: {trouble}")
         for key in self._running.pop(lookup)[1]:
             self._deliver(key, lookup, answer)
 

@@ -29,6 +29,7 @@ from spark_kueue.controller.runtime.queue import Priority, WorkQueue
 from spark_kueue.controller.runtime.right_of_way import RightOfWay
 from spark_kueue.controller.runtime.writer import Conflict, Rejected, Unavailable, Writer
 from spark_kueue.kube.api import Api, ApiError, path
+from spark_kueue.models import reasons
 from spark_kueue.models.kinds import POD, WORKLOAD
 from spark_kueue.models.resource_type import ResourceType
 from spark_kueue.models.settings import Settings
@@ -89,7 +90,7 @@ class Reconciler:
         except Exception as error:
             if resource := self.resources[key.kind].get(key.namespace, key.name):
                 message = f"The operator met an unexpected {type(error).__name__}; its log has the details."
-                self._recorder.record(resource.ref, Event("ReconcileError", message, warning=True))
+                self._recorder.record(resource.ref, Event(reasons.RECONCILE_ERROR, message))
             raise
         finally:
             changed = self._wakeups.in_progress.pop(key)
@@ -195,7 +196,7 @@ class Reconciler:
             await self._carry_out(snapshot, plan)
         except (Conflict, Rejected, Unavailable):
             await self._carry_out(
-                snapshot, Plan(events=tuple(event for event in plan.events if event.warning))
+                snapshot, Plan(events=tuple(event for event in plan.events if event.reason.warning))
             )
 
     def _doubt(self, key: Key, plan: Plan) -> None:

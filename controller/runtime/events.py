@@ -96,7 +96,7 @@ class Recorder:
         if len(self._last) > MAX_REMEMBERED:
             self._last.popitem(last=False)
         if len(event.message) > LONGEST_MESSAGE:
-            event = Event(event.reason, event.message[: LONGEST_MESSAGE - 3] + "...", event.warning)
+            event = Event(event.reason, event.message[: LONGEST_MESSAGE - 3] + "...")
         now = self._now()
         self._enqueue(series, _Pending(ref, event, now, now))
 
@@ -129,7 +129,7 @@ class Recorder:
             return
         self._pending[series] = new
         # Someone may have to act on a warning, so it passes the backlog and is the last to be dropped.
-        self._pending.move_to_end(series, last=not new.event.warning)
+        self._pending.move_to_end(series, last=not new.event.reason.warning)
         if len(self._pending) > MAX_PENDING:
             self._pending.popitem()
             metrics.EVENTS.labels("dropped").inc()
@@ -185,7 +185,7 @@ def _manifest(pending: _Pending) -> Object:
         },
         "reason": event.reason,
         "message": event.message,
-        "type": "Warning" if event.warning else "Normal",
+        "type": "Warning" if event.reason.warning else "Normal",
         "count": pending.count,
         "firstTimestamp": f"{pending.first:%Y-%m-%dT%H:%M:%SZ}",
         "lastTimestamp": f"{pending.last:%Y-%m-%dT%H:%M:%SZ}",

@@ -1,15 +1,16 @@
 """The Warning events that `status` reads, for causes that no status records."""
 
-from spark_kueue.cli.advice import WARNINGS
 from spark_kueue.cli.jobs import JobView
 from spark_kueue.cli.session import Session, unless_hidden
 from spark_kueue.controller.spark.names import stateful_set_name
 from spark_kueue.kube.api import path
+from spark_kueue.models import reasons
 from spark_kueue.models.application import APPLICATION
 from spark_kueue.models.base import Object
 from spark_kueue.models.kinds import EVENT
+from spark_kueue.models.reason import OperatorWarning
 
-_SHOWN_REASONS = {reason for reasons in WARNINGS for reason in reasons}
+_SHOWN_REASONS = {name for name, each in reasons.DEFINED.items() if isinstance(each, OperatorWarning)}
 
 
 async def warnings_about(session: Session, namespace: str, **subject: str) -> list[Object]:

@@ -7,14 +7,15 @@ from spark_kueue.cli.quota import Quota
 from spark_kueue.cli.session import Session, unless_hidden
 from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.kueue.standing import is_judged, why_waiting
-from spark_kueue.models import keys
+from spark_kueue.models import keys, reasons
 from spark_kueue.models.kinds import WORKLOAD
 from spark_kueue.models.kueue import Workload
+from spark_kueue.models.reason import Reason
 from spark_kueue.models.status import Phase
 
-_WAITS_FOR_ROOM = ("WaitingForQuota", "Pending", "PendingEvaluation")
+_WAITS_FOR_ROOM = (reasons.WAITING_FOR_QUOTA, reasons.PENDING, "PendingEvaluation")
 # Kueue 0.20 gives a Workload that it skips the reason of a similar one, without the message.
-_BORROWED = ("NoMatchingFlavor", "TopologyPlacementFailed")
+_BORROWED = (reasons.NO_MATCHING_FLAVOR, reasons.TOPOLOGY_PLACEMENT_FAILED)
 
 
 async def hidden_cause(session: Session, job: JobView, quota: Quota) -> Notice | None:
@@ -23,16 +24,16 @@ async def hidden_cause(session: Session, job: JobView, quota: Quota) -> Notice |
     if workload is None or phase != Phase.SUBMITTED or reason not in _WAITS_FOR_ROOM + _BORROWED:
         return None
     if quota.never_fits and reason in _WAITS_FOR_ROOM:
-        return Notice("ExceedsMaxQuota", "")
+        return Notice(reasons.EXCEEDS_MAX_QUOTA, "")
     if is_judged(workload):
         return None
     if cause := await _why_twin_waits(session, workload) or await _last_refusal(session, workload):
-        return Notice(precise_reason(cause.reason, cause.message), cause.message)
+        return Notice(Reason(precise_reason(cause.reason, cause.message)), cause.message)
     if quota.strict_with_others:
-        return Notice("BehindOtherJobs", "")
+        return Notice(reasons.BEHIND_OTHER_JOBS, "")
     if quota.uncovered:  # With UnadmittedWorkloadsObservability, Kueue 0.19 fails to record this refusal.
         message = f"Its queue lacks {', '.join(quota.uncovered)}, unless Kueue is configured to ignore that."
-        return Notice("ResourceNotCovered", message)
+        return Notice(reasons.RESOURCE_NOT_COVERED, message)
     return None
 
 
@@ -57,4 +58,4 @@ async def _last_refusal(session: Session, workload: Workload) -> Notice | None:
     last = max(events, key=last_seen, default={})
     if last.get("reason") != "Misconfigured":
         return None
-    return Notice(last["reason"], f"When Kueue last tried it: {last.get('message', '')}")
+    return Notice(Reason(last["reason"]), f"When Kueue last tried it: {last.get('message', '')}")

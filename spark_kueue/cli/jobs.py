@@ -10,7 +10,7 @@ from spark_kueue.cli.errors import CommandError, Exit
 from spark_kueue.cli.session import Session, each_allowed
 from spark_kueue.controller.kinds import type_of
 from spark_kueue.controller.lifecycle.job import name_selector
-from spark_kueue.models import keys
+from spark_kueue.models import keys, reasons
 from spark_kueue.models.application import APPLICATION
 from spark_kueue.models.base import Object
 from spark_kueue.models.cluster import CLUSTER
@@ -30,7 +30,7 @@ def standing(phase: str | None, reason: str | None, message: str | None, suspend
     """The phase and the reason to show, also where there is no status."""
     if phase:
         return phase, precise_reason(reason or "", message or "")
-    return (Phase.SUSPENDED, "SuspendHeld") if suspend else ("New", "NoStatus")
+    return (Phase.SUSPENDED, reasons.SUSPEND_HELD) if suspend else ("New", reasons.NO_STATUS)
 
 
 @dataclass(frozen=True)

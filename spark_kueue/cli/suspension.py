@@ -7,6 +7,7 @@ from spark_kueue.cli.errors import CommandError, Exit
 from spark_kueue.cli.jobs import SHORT_NAMES, JobView, changes, find_job, workloads_of
 from spark_kueue.cli.session import Session, each_allowed, unless_hidden
 from spark_kueue.cli.terminal import say
+from spark_kueue.models import reasons
 from spark_kueue.models.kinds import WORKLOAD
 
 _SETTLING_SECONDS = 10
@@ -41,7 +42,10 @@ async def _selected(session: Session, selector: str) -> list[JobView]:
 
 async def _reactivate(session: Session, job: JobView) -> bool:
     """Kueue's own way to stop a job is on its Workload."""
-    deactivated = job.standing[0] == "Suspended" and job.standing[1] not in ("SuspendHeld", "SpecSuspend")
+    deactivated = job.standing[0] == "Suspended" and job.standing[1] not in (
+        reasons.SUSPEND_HELD,
+        "SpecSuspend",
+    )
     workloads = await (
         workloads_of(session, job) if deactivated else unless_hidden(workloads_of(session, job))
     )

@@ -1,4 +1,4 @@
-"""Every reason has advice and a row in the manual, and Kueue's messages are told apart."""
+"""Every reason is defined once, with its advice, and Kueue's messages are told apart."""
 
 import ast
 import re
@@ -9,7 +9,7 @@ import pytest
 from spark_kueue.cli import advice
 from spark_kueue.cli.advice import advise, precise_reason
 from spark_kueue.controller.lifecycle.publish import gates_message
-from spark_kueue.models import keys, kinds
+from spark_kueue.models import keys, kinds, reasons
 
 ROOT = Path(__file__).parents[2]
 SOURCES = [
@@ -20,12 +20,13 @@ SOURCES = [
     ROOT / "models/status.py",
     ROOT / "models/kueue.py",
 ]
+CONSTANTS = {each for each in vars(reasons).values() if isinstance(each, reasons.Reason)}
 # Capitalised words of those sources that need no advice.
 NO_ADVICE = {
     *(kind.name for kind in vars(kinds).values() if isinstance(kind, kinds.Kind)),
     # States, phases and events of a job that is well, or whose outcome is shown instead.
-    *("Running", "RunningHealthy", "RunningWithPartialCapacity", "Succeeded", "KueueAdmitted"),
-    *("ResourceReleased", "TerminatedWithoutReleaseResources", "KueueAdmissionPending"),
+    *("Running", "RunningHealthy", "RunningWithPartialCapacity", "Succeeded"),
+    *("ResourceReleased", "TerminatedWithoutReleaseResources"),
     # The types and reasons of conditions.
     *("Admitted", "Ready", "PodsReady", "PodScheduled", "QuotaReserved", "Requeued", "Finished"),
     *("Started", "Recovered", "WaitForStart", "WaitForRecovery"),
@@ -53,30 +54,32 @@ def written_words(node):
                 yield from written_words(child)
 
 
-def operators_reasons():
-    return {word for file in SOURCES for word in written_words(ast.parse(file.read_text()))} - NO_ADVICE
+def words_in(files):
+    return {word for file in files for word in written_words(ast.parse(file.read_text()))} - NO_ADVICE
 
 
 def test_the_search_finds_reasons_however_they_are_written():
-    in_a_call, in_a_constant, returned, a_state = (
-        "QueueNameMissing",
-        "InvalidSpec",
-        "CleanupError",
-        "DriverEvicted",
-    )
-    assert {in_a_call, in_a_constant, returned, a_state} <= operators_reasons()
+    source = 'A = "InConstant"\ndef f(): return g("InCall") or "Returned"'
+    assert set(written_words(ast.parse(source))) == {"InConstant", "InCall", "Returned"}
+    assert "DriverEvicted" in words_in(SOURCES)
 
 
 def test_every_reason_has_advice():
-    reasons = operators_reasons() | {*advice._VAGUE, *advice._ABOUT_THE_WORKLOAD, *advice._ABOUT_A_POD_SET}
-    lacking = sorted(reason for reason in reasons if not advise(reason, "pi", "ns"))
-    assert not lacking, "Add advice for these, or add them to NO_ADVICE if they are not reasons."
+    words = words_in(SOURCES) | {*advice._VAGUE, *advice._ABOUT_THE_WORKLOAD, *advice._ABOUT_A_POD_SET}
+    words |= CONSTANTS - {reasons.KUEUE_ADMITTED, reasons.KUEUE_ADMISSION_PENDING}
+    lacking = sorted(word for word in words if not advise(word, "pi", "ns"))
+    assert not lacking, "Define these in models/reasons.py, or add them to NO_ADVICE if they are not reasons."
+
+
+def test_no_reason_of_ours_is_spelled_out_again():
+    kueues_and_kubernetes = {"Pending", "Deactivated", "AdmissionCheck", "AdmissionGated"}
+    assert not (words_in(SOURCES) & CONSTANTS) - kueues_and_kubernetes
 
 
 def test_every_reason_has_a_row_in_the_manual():
     manual = (ROOT / "docs/troubleshooting.md").read_text()
     in_rows = set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|([^|]*)\|", manual, re.MULTILINE))))
-    assert not sorted((operators_reasons() | set(advice._BY_REASON)) - in_rows)
+    assert not sorted((words_in(SOURCES) | set(reasons.DEFINED)) - in_rows)
 
 
 def flavors(**pod_sets):

@@ -5,7 +5,7 @@ import pytest
 from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.decision.plan import Create, Delete, Patch, TemplateFile
 from spark_kueue.controller.decision.snapshot import Memory
-from spark_kueue.models import keys
+from spark_kueue.models import keys, reasons
 from tests.kinds.scene import ADMITTED_POD, PENDING, READY, SUCCEEDED, Scene, flat
 
 FILE = TemplateFile("https://templates.example/pod.yaml")
@@ -25,7 +25,7 @@ def during_outage():
     scene.raw["spec"].pop("driverSpec", None)
     scene.memory = Memory(answers={FILE: {"spec": {}}})
     scene.admit()
-    scene.memory = Memory(answers={FILE: Notice("PodTemplateUnavailable", "down", warning=True)})
+    scene.memory = Memory(answers={FILE: Notice(reasons.POD_TEMPLATE_UNAVAILABLE, "down")})
     return scene
 
 

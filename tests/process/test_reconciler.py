@@ -14,6 +14,7 @@ from spark_kueue.kube.api import ApiError
 from spark_kueue.models import keys
 from spark_kueue.models.application import APPLICATION
 from spark_kueue.models.kinds import POD, WORKLOAD
+from spark_kueue.models.reason import Reason
 from spark_kueue.models.settings import Settings
 from tests.kueue.samples import identity, stamp
 from tests.runtime.stand_ins import virtual
@@ -84,7 +85,7 @@ async def test_a_stored_status_has_its_event_even_if_a_later_step_fails(methods,
     def decide(snapshot, _):
         ref = snapshot.resource.ref
         steps = Replace(ref, {"status": {"reason": "Stored"}}, status=True), Delete(ref._replace(kind=POD))
-        return Plan(steps, events=(Event("Stored", "It is stored."),))
+        return Plan(steps, events=(Event(Reason("Stored"), "It is stored."),))
 
     rig = Rig(*methods, decide=decide)
     rig.add(APPLICATION, {"metadata": identity("pi")})

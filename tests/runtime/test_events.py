@@ -5,10 +5,11 @@ from spark_kueue.controller.decision.plan import Event, Ref
 from spark_kueue.controller.runtime import events
 from spark_kueue.controller.runtime.events import Recorder
 from spark_kueue.models.application import APPLICATION
+from spark_kueue.models.reason import Reason
 from spark_kueue.models.settings import Settings
 from tests.runtime.stand_ins import Lister, error, virtual
 
-HELD = Event("SuspendHeld", "held")
+HELD = Event(Reason("SuspendHeld"), "held")
 
 
 def app(name="pi"):
@@ -34,7 +35,7 @@ async def test_a_repeat_raises_the_count_unless_it_is_identical_and_recent():
     recorder.record(app(), HELD)
     assert await stored(api, after=301) == [("SuspendHeld", "held", 1)]
     recorder.record(app(), HELD)
-    recorder.record(app(), Event("SuspendHeld", "still held"))
+    recorder.record(app(), Event(Reason("SuspendHeld"), "still held"))
     assert await stored(api) == [("SuspendHeld", "still held", 3)]
 
 
@@ -50,8 +51,8 @@ async def test_the_next_process_goes_on_counting():
 @virtual
 async def test_exclusions_match_whole_reasons_and_messages_are_cut():
     api, recorder = start(events_excluded_reasons=(re.compile("Driver.*"), re.compile("Kueue")))
-    recorder.record(app(), Event("DriverReady", "ready"))
-    recorder.record(app(), Event("KueueAdmitted", "x" * 5000))
+    recorder.record(app(), Event(Reason("DriverReady"), "ready"))
+    recorder.record(app(), Event(Reason("KueueAdmitted"), "x" * 5000))
     start(api, events_enabled=False)[1].record(app(), HELD)
     assert await stored(api) == [("KueueAdmitted", "x" * 1021 + "...", 1)]
 
@@ -62,7 +63,7 @@ async def test_a_burst_gives_way_to_work_with_warnings_first_and_is_not_lost():
     api, recorder = start(busy=lambda: busy)
     for number in range(3000):
         recorder.record(app(f"pi-{number}"), HELD)
-    recorder.record(app(), Event("Failed", "failed", warning=True))
+    recorder.record(app(), Event(Reason("Failed", warning=True), "failed"))
     early = await stored(api, after=10)
     assert early[0][0] == "Failed" and 20 < len(early) < 50
     busy = False

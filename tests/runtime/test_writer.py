@@ -25,6 +25,7 @@ from spark_kueue.kube.credentials import Credentials
 from spark_kueue.kube.http import Client
 from spark_kueue.models.application import APPLICATION
 from spark_kueue.models.kinds import CONFIG_MAP, POD, SERVICE
+from spark_kueue.models.reason import Reason
 from spark_kueue.models.settings import Settings
 from tests.runtime.stand_ins import Puppet, Recording, error, now, pod, relist, virtual
 
@@ -194,7 +195,7 @@ async def test_the_server_takes_an_event_and_its_repeat_for_the_longest_name(ben
     ref = await bench.make(APPLICATION, "x" * 235 + "." + "y" * 17)
     recorder = Recorder(bench.api, Settings)
     for message in ("first", "second"):
-        recorder.record(ref, Event("Failed", message, warning=True))
+        recorder.record(ref, Event(Reason("Failed", warning=True), message))
         await recorder.flush()
     (event,) = bench.direct.list("Event", fields=f"involvedObject.uid={ref.uid}")
     assert (event["message"], event["count"], event["type"]) == ("second", 2, "Warning")

@@ -12,15 +12,14 @@ from spark_kueue.controller.kinds.application.objects import driver_objects, quo
 from spark_kueue.controller.kinds.application.view import Application, tolerations
 from spark_kueue.controller.kueue.options import annotation_field, flag
 from spark_kueue.controller.spark.driver import validate
-from spark_kueue.models import keys
+from spark_kueue.models import keys, reasons
 from spark_kueue.models.base import SpecError
-from spark_kueue.models.status import EDIT_REFUSED, DriverRecord
+from spark_kueue.models.status import DriverRecord
 
-EDIT_PENDING = "EditPending"
 # An edit of these needs no new driver.
 _APPLIED_AT_ONCE = ("suspend", "applicationTolerations", "managedBy")
 _PENDING = Notice(
-    EDIT_PENDING,
+    reasons.EDIT_PENDING,
     "The spec was edited, and the edit waits for the next attempt. To start that now, suspend and resume "
     f'the application, or set the annotation {keys.RESTART_ON_EDIT} to "true".',
 )
@@ -65,4 +64,4 @@ def pending_edit(app: Application, record: DriverRecord) -> Edit | None:
         wish = app.resource.annotations.get(keys.RESTART_ON_EDIT)
         return Edit(_PENDING, restart=flag(annotation_field(keys.RESTART_ON_EDIT), wish))
     except SpecError as error:
-        return Edit(Notice(EDIT_REFUSED, f"The attempt runs on as it started. {error}", warning=True))
+        return Edit(Notice(reasons.EDIT_REFUSED, f"The attempt runs on as it started. {error}"))

@@ -16,8 +16,9 @@ from spark_kueue.controller.lifecycle.history import begin_attempt, enter, outco
 from spark_kueue.controller.lifecycle.outcome import outcome_of, phase_expected_by
 from spark_kueue.controller.lifecycle.publish import publish
 from spark_kueue.controller.lifecycle.suspension import resume_when_allowed
-from spark_kueue.models.kueue import TIME_LIMIT_EXCEEDED
-from spark_kueue.models.status import FAILURES, INVALID_SPEC, Phase, StateName, Status
+from spark_kueue.models import reasons
+from spark_kueue.models.reason import Reason
+from spark_kueue.models.status import FAILURES, Phase, StateName, Status
 
 
 def end(
@@ -55,7 +56,7 @@ def once_confirmed(app: Application, witness: Pod, recording: Plan) -> Plan:
 
 def end_at_time_limit(app: Application, guard: tuple[Step, ...] = ()) -> Plan | None:
     stop = interruption(app) if app.workload else None
-    if stop is None or stop.reason != TIME_LIMIT_EXCEEDED:
+    if stop is None or stop.reason != reasons.TIME_LIMIT_EXCEEDED:
         return None
     return end(app, app.status, StateName.FAILED, stop.reason, stop.message, guard=guard)
 
@@ -125,7 +126,7 @@ def _restart_notice(app: Application, status: Status) -> Notice | None:
     if next_attempt(app, status, state) is None:
         return None
     return Notice(
-        state.reason or state.current_state_summary.value, state.message or "", Phase.SCHEDULED_TO_RESTART
+        Reason(state.reason or state.current_state_summary), state.message or "", Phase.SCHEDULED_TO_RESTART
     )
 
 
@@ -133,7 +134,7 @@ def _is_retained(app: Application) -> bool:
     config = tolerations(app)
     policy = config.resource_retain_policy
     matches = policy == "Always" or (policy == "OnFailure" and app.state_name in FAILURES)
-    nothing_to_keep = app.state.reason == INVALID_SPEC or app.delegated or app.on_worker_cluster
+    nothing_to_keep = app.state.reason == reasons.INVALID_SPEC or app.delegated or app.on_worker_cluster
     return matches and config.restart_config.restart_policy == "Never" and not nothing_to_keep
 
 

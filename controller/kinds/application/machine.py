@@ -9,8 +9,9 @@ from spark_kueue.controller.kinds.application.observe import observe
 from spark_kueue.controller.kinds.application.rejections import after_rejection
 from spark_kueue.controller.kinds.application.view import view
 from spark_kueue.controller.lifecycle.delegated import follow_worker
+from spark_kueue.models import reasons
 from spark_kueue.models.base import SpecError
-from spark_kueue.models.status import ACTIVE, INVALID_SPEC, STOPPING, UNSTARTED, StateName
+from spark_kueue.models.status import ACTIVE, STOPPING, UNSTARTED, StateName
 
 
 def decide_application(snapshot: Snapshot, resource: Resource, now: datetime) -> Plan:
@@ -26,7 +27,7 @@ def decide_application(snapshot: Snapshot, resource: Resource, now: datetime) ->
             app.require_spec()
             return start.start(app)
         except SpecError as error:
-            return ending.end(app, app.status, StateName.SCHEDULING_FAILURE, INVALID_SPEC, str(error))
+            return ending.end(app, app.status, StateName.SCHEDULING_FAILURE, reasons.INVALID_SPEC, str(error))
     if app.state_name in ACTIVE:
         return observe(app)
     if app.state_name == StateName.SUSPENDED:

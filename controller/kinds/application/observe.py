@@ -24,10 +24,10 @@ from spark_kueue.controller.lifecycle.running import Upkeep, keep_up
 from spark_kueue.controller.lifecycle.suspension import stop_demanded_by_kueue, suspend
 from spark_kueue.controller.spark.conf import Conf
 from spark_kueue.controller.spark.driver import dynamic_allocation
-from spark_kueue.models import keys
+from spark_kueue.models import keys, reasons
 from spark_kueue.models.application import ApplicationSpec
 from spark_kueue.models.base import SpecError
-from spark_kueue.models.status import INVALID_SPEC, OUTCOME_UNKNOWN, RUNNING, State, StateName, Status
+from spark_kueue.models.status import RUNNING, State, StateName, Status
 
 _MESSAGES = {
     StateName.DRIVER_STARTED: "The driver has started.",
@@ -84,7 +84,12 @@ def _when_lost(app: Application) -> Plan:
         return Plan(wake_at=lost_at)
     message = "The driver pod is gone, and nobody saw it end: its outcome is unknown."
     return end(
-        app, app.status, StateName.FAILED, OUTCOME_UNKNOWN, message, guard=(no_other_pods(app.snapshot),)
+        app,
+        app.status,
+        StateName.FAILED,
+        reasons.OUTCOME_UNKNOWN,
+        message,
+        guard=(no_other_pods(app.snapshot),),
     )
 
 
@@ -96,7 +101,7 @@ def _finish_submission(app: Application, driver: Pod) -> Plan | None:
     try:
         creates = creates_for(app, driver)
     except SpecError as error:  # The spec was edited meanwhile.
-        return end(app, app.status, StateName.SCHEDULING_FAILURE, INVALID_SPEC, str(error))
+        return end(app, app.status, StateName.SCHEDULING_FAILURE, reasons.INVALID_SPEC, str(error))
     if isinstance(creates, Plan):
         timeout = _timeout(app, driver, app.status)
         troubled = any(isinstance(answer, Notice) for answer in app.snapshot.memory.answers.values())
@@ -118,7 +123,7 @@ def _follow(app: Application, driver: Pod, guard: tuple[Step, ...]) -> Plan:
     if edit and edit.restart:
         message = f"Stopped to apply an edit, as {keys.RESTART_ON_EDIT} asks."
         return publish(
-            app, enter(app, app.status, StateName.SUSPENDED, message, reason="Edited"), before=guard
+            app, enter(app, app.status, StateName.SUSPENDED, message, reason=reasons.EDITED), before=guard
         )
     thresholds = tolerations(app).instance_config
     started = has_been_ready(app.workload) if app.workload else app.state_name in RUNNING

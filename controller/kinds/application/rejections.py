@@ -7,6 +7,7 @@ from spark_kueue.controller.kinds.application.view import Application, duration,
 from spark_kueue.controller.lifecycle import rejections
 from spark_kueue.controller.lifecycle.outcome import outcome_of
 from spark_kueue.controller.lifecycle.suspension import stop_demanded_by_kueue
+from spark_kueue.models import reasons
 from spark_kueue.models.status import ACTIVE, UNSTARTED, StateName
 
 
@@ -23,7 +24,11 @@ def after_rejection(app: Application, rejection: Rejection) -> Plan:
     starting = app.state_name in UNSTARTED or rejections.refuses_the_start(app, rejection)
     if overdue or (starting and rejections.is_fatal(app, rejection)):
         return end(
-            app, app.status, StateName.SCHEDULING_FAILURE, "CreateRefused", rejections.describe(rejection)
+            app,
+            app.status,
+            StateName.SCHEDULING_FAILURE,
+            reasons.CREATE_REFUSED,
+            rejections.describe(rejection),
         )
-    reason = rejections.DRIVER_REQUEST_FAILED if app.state_name in UNSTARTED else "ReconcileError"
+    reason = reasons.DRIVER_REQUEST_FAILED if app.state_name in UNSTARTED else reasons.RECONCILE_ERROR
     return rejections.report(app, rejection, reason, deadline)

@@ -5,21 +5,18 @@ from datetime import datetime
 from spark_kueue.controller.kinds.application.view import Application, duration, tolerations
 from spark_kueue.controller.lifecycle.history import outcome, states
 from spark_kueue.controller.lifecycle.publish import is_terminal
-from spark_kueue.models.kueue import TIME_LIMIT_EXCEEDED
+from spark_kueue.models import reasons
 from spark_kueue.models.status import (
     FAILURES,
     INFRASTRUCTURE_FAILURES,
-    INVALID_SPEC,
-    OUTCOME_UNKNOWN,
     UNSTARTED,
     AttemptInfo,
-    Disruption,
     State,
     StateName,
     Status,
 )
 
-_NO_USE_RESTARTING = (INVALID_SPEC, TIME_LIMIT_EXCEEDED)
+_NO_USE_RESTARTING = (reasons.INVALID_SPEC, reasons.TIME_LIMIT_EXCEEDED)
 
 
 def next_attempt(app: Application, status: Status, end: State) -> AttemptInfo | None:
@@ -28,7 +25,7 @@ def next_attempt(app: Application, status: Status, end: State) -> AttemptInfo | 
     due = {
         "Never": False,
         "Always": True,
-        "OnFailure": summary in FAILURES and end.reason != OUTCOME_UNKNOWN,
+        "OnFailure": summary in FAILURES and end.reason != reasons.OUTCOME_UNKNOWN,
         "OnInfrastructureFailure": summary in INFRASTRUCTURE_FAILURES or _was_disrupted(end),
     }[config.restart_policy]
     if not due or end.reason in _NO_USE_RESTARTING or is_terminal(app.stored):
@@ -80,7 +77,7 @@ def restart_time(app: Application) -> datetime | None:
 
 
 def _was_disrupted(end: State) -> bool:
-    return end.current_state_summary == StateName.DRIVER_EVICTED and end.reason in tuple(Disruption)
+    return end.current_state_summary == StateName.DRIVER_EVICTED and end.reason in reasons.INFRASTRUCTURE
 
 
 def _exceeds(count: int, limit: int | None) -> bool:

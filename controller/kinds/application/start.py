@@ -26,10 +26,10 @@ from spark_kueue.controller.lifecycle.waiting import (
     wait_for_turn,
 )
 from spark_kueue.controller.spark.driver import validate
-from spark_kueue.models import keys
+from spark_kueue.models import keys, reasons
 from spark_kueue.models.base import Object, SpecError
 from spark_kueue.models.kinds import CONFIG_MAP
-from spark_kueue.models.status import INVALID_SPEC, StateName
+from spark_kueue.models.status import StateName
 
 _SLOW_START = timedelta(seconds=20)
 
@@ -44,10 +44,10 @@ def start(app: Application) -> Plan:
     try:
         validate(app.spec)
     except SpecError as error:
-        return end(app, app.status, StateName.FAILED, INVALID_SPEC, str(error))
+        return end(app, app.status, StateName.FAILED, reasons.INVALID_SPEC, str(error))
     # Only a driver that was deleted before we recorded it, or one that we have given up on, is left here.
     if any(pod.live and pod.deletion_grace for pod in app.pods) and (stopping := stop_pods(app)):
-        notice = Notice("PodsTerminating", "Waiting for an earlier driver pod to go.")
+        notice = Notice(reasons.PODS_TERMINATING, "Waiting for an earlier driver pod to go.")
         return publish(app, app.status, notice, before=stopping.steps, wake_at=stopping.wake_at)
     if not app.spec.suspend:
         if (restart_at := restart_time(app)) and app.now < restart_at:

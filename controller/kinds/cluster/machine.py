@@ -19,10 +19,11 @@ from spark_kueue.controller.lifecycle.waiting import (
     find_queue,
     wait_for_turn,
 )
+from spark_kueue.models import reasons
 from spark_kueue.models.base import SpecError
-from spark_kueue.models.status import INVALID_SPEC, Phase, StateName
+from spark_kueue.models.status import Phase, StateName
 
-_EARLIER_PODS = Notice("PodsTerminating", "Waiting for the earlier pods to go.")
+_EARLIER_PODS = Notice(reasons.PODS_TERMINATING, "Waiting for the earlier pods to go.")
 
 
 def decide_cluster(snapshot: Snapshot, resource: Resource, now: datetime) -> Plan:
@@ -39,7 +40,7 @@ def decide_cluster(snapshot: Snapshot, resource: Resource, now: datetime) -> Pla
                 cluster.require_spec()
                 return _start(cluster)
             except SpecError as error:
-                return fail(cluster, INVALID_SPEC, str(error))
+                return fail(cluster, reasons.INVALID_SPEC, str(error))
         case StateName.RUNNING_HEALTHY:
             return run(cluster)
         case StateName.SUSPENDED:
@@ -56,9 +57,9 @@ def _after_rejection(cluster: Cluster, rejection: Rejection) -> Plan:
     deadline = rejections.start_deadline(cluster, rejection, START_TIMEOUT) if cluster.workload else None
     overdue = deadline and cluster.now >= deadline and not rejection.transient
     if overdue or (cluster.state_name == StateName.SUBMITTED and rejections.is_fatal(cluster, rejection)):
-        return fail(cluster, "CreateRefused", rejections.describe(rejection))
+        return fail(cluster, reasons.CREATE_REFUSED, rejections.describe(rejection))
     refused_edit = after_rejection(cluster, rejection) if running else None
-    return refused_edit or rejections.report(cluster, rejection, "ClusterRequestFailed", deadline)
+    return refused_edit or rejections.report(cluster, rejection, reasons.CLUSTER_REQUEST_FAILED, deadline)
 
 
 def _start(cluster: Cluster) -> Plan:
@@ -91,7 +92,7 @@ def _while_suspended(cluster: Cluster) -> Plan:
     if stopping := stop_pods(cluster):
         return publish(cluster, cluster.status, before=stopping.steps, wake_at=stopping.wake_at)
     if any(pod.live for pod in cluster.pods):  # Given up on, yet it holds a name that the next start needs.
-        notice = Notice("PodsTerminating", "A pod that does not stop holds its name.", Phase.SUSPENDED)
+        notice = Notice(reasons.PODS_TERMINATING, "A pod that does not stop holds its name.", Phase.SUSPENDED)
         # Only its Workload knows of a deactivation.
         keep = cluster.prebuilt or (cluster.workload and not cluster.workload.spec.active)
         return publish(cluster, cluster.status, notice, before=requeue(cluster) if keep else release(cluster))
@@ -118,7 +119,7 @@ def _after_failure(cluster: Cluster) -> Plan:
 def _metadata_was_mended(cluster: Cluster) -> bool:
     """An edit of a label or an annotation raises no generation."""
     failure = outcome(cluster.status) or cluster.state
-    if failure.reason != INVALID_SPEC or not (failure.message or "").startswith("metadata."):
+    if failure.reason != reasons.INVALID_SPEC or not (failure.message or "").startswith("metadata."):
         return False
     try:
         return not isinstance(route(cluster), str) or bool(quota_request(cluster))

@@ -16,9 +16,10 @@ from spark_kueue.controller.lifecycle.history import begin_attempt, enter
 from spark_kueue.controller.lifecycle.publish import publish
 from spark_kueue.controller.lifecycle.running import keep_up
 from spark_kueue.controller.lifecycle.suspension import stop_demanded_by_kueue, suspend
+from spark_kueue.models import reasons
 from spark_kueue.models.base import SpecError
 from spark_kueue.models.kinds import WORKLOAD
-from spark_kueue.models.status import EDIT_REFUSED, Phase, StateName
+from spark_kueue.models.status import Phase, StateName
 
 # How long a queued cluster may hold quota for pods that cannot be created.
 START_TIMEOUT = timedelta(minutes=5)
@@ -42,7 +43,7 @@ def run(cluster: Cluster) -> Plan:
     missing_since = None if upkeep.ready else _missing_since(cluster, threshold)
     give_up_at = missing_since and missing_since + START_TIMEOUT
     if give_up_at and cluster.now >= give_up_at:
-        return fail(cluster, "CreateRefused", _NO_PODS, guard=cluster.confirm_no_pods)
+        return fail(cluster, reasons.CREATE_REFUSED, _NO_PODS, guard=cluster.confirm_no_pods)
     applied = _applied_generation(cluster)
     notice, applying, edited = upkeep.notice, Plan(), applied != cluster.resource.generation
     try:
@@ -85,7 +86,7 @@ def after_rejection(cluster: Cluster, rejection: Rejection) -> Plan | None:
         return None
     if rejections.is_fatal(cluster, rejection) and (again := _submit_again_if_crippled(cluster)):
         return again
-    notice = Notice(EDIT_REFUSED, rejections.describe(rejection), warning=True)
+    notice = Notice(reasons.EDIT_REFUSED, rejections.describe(rejection))
     ready = cluster.stored.holds("Ready")
     return publish(cluster, cluster.status, notice if ready else not_ready(cluster, notice), ready=ready)
 
@@ -118,7 +119,7 @@ def _submit_again_if_crippled(cluster: Cluster) -> Plan | None:
 
 
 def _refusal(error: SpecError) -> Notice:
-    return Notice(EDIT_REFUSED, f"The cluster runs on as it was. {error}", warning=True)
+    return Notice(reasons.EDIT_REFUSED, f"The cluster runs on as it was. {error}")
 
 
 def _applied_generation(cluster: Cluster) -> int:
@@ -128,8 +129,10 @@ def _applied_generation(cluster: Cluster) -> int:
 
 def _standing_refusal(cluster: Cluster) -> Notice | None:
     stored = cluster.stored
-    stands = stored.reason == EDIT_REFUSED and stored.observed_generation == cluster.resource.generation
-    return Notice(EDIT_REFUSED, stored.message or "") if stands else None
+    stands = (
+        stored.reason == reasons.EDIT_REFUSED and stored.observed_generation == cluster.resource.generation
+    )
+    return Notice(reasons.EDIT_REFUSED, stored.message or "", quiet=True) if stands else None
 
 
 def _apply_spec(cluster: Cluster, *, edited: bool, repair_only: bool) -> Plan:
@@ -155,4 +158,6 @@ def _apply_spec(cluster: Cluster, *, edited: bool, repair_only: bool) -> Plan:
 def not_ready(cluster: Cluster, cause: Notice | None = None) -> Notice:
     """`RunningHealthy` does not wait for pods, so the phase and the Ready condition do."""
     phase = Phase.RUNNING if cluster.stored.phase == Phase.RUNNING else Phase.ADMITTED
-    return replace(cause or Notice("PodsNotReady", "The master or some workers are not ready."), phase=phase)
+    return replace(
+        cause or Notice(reasons.PODS_NOT_READY, "The master or some workers are not ready."), phase=phase
+    )

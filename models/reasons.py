@@ -1,0 +1,343 @@
+"""Defines each reason that a job's status or events can have: its name, its meaning and its cure.
+
+The operator writes these reasons, `spark-kueue status` explains them, and `make generate` lists them in
+docs/troubleshooting.md. To add one, define it below with the class of the table that should list it.
+"""
+
+from spark_kueue.models import keys
+from spark_kueue.models.reason import (
+    BY_NAME,
+    Blocked,
+    Disruption,
+    Failure,
+    NotRunning,
+    OperatorWarning,
+    Reason,
+    Stopped,
+    Waiting,
+)
+
+DEFINED = BY_NAME  # Every reason below, by its name and by each of its synonyms.
+
+_LOG = "Read the driver's log: spark-kueue logs {job}{n}"
+_RESUME = "spark-kueue resume {job}{n}"
+_RESTART = "spark-kueue suspend {job}{n} && " + _RESUME
+_AFTER_EDIT = f"Pods that exist take an edit only at a restart: {_RESTART}"
+_DOCTOR = "spark-kueue doctor{n}"
+_EVENTS = "kubectl events{n}"
+_WORKLOADS = "kubectl get workloads{n}"
+_OTHER_QUEUE = f"set its label {keys.QUEUE_NAME} to another of these: kubectl get localqueues{{n}}"
+_SAFE_TO_RERUN = (
+    "Submit it again if it has ended. restartPolicy: OnInfrastructureFailure does that by itself."
+)
+
+WAITING_FOR_QUOTA = Waiting("WaitingForQuota").means(
+    "The quota that it needs is in use.",
+    "Wait, ask for fewer or smaller executors, or raise its priority with the label "
+    f"{keys.PRIORITY_CLASS}. To see who holds the quota: spark-kueue list -A",
+)
+PENDING = Waiting("Pending", "PendingEvaluation", "Waiting", "OnHold", "Submitted").means(
+    "Kueue has not admitted it yet. It skips a job while a similar one does not fit.",
+    f"If this lasts, see why the jobs before it wait (spark-kueue list{{n}}), or run: {_DOCTOR}",
+)
+BEHIND_OTHER_JOBS = Waiting("BehindOtherJobs").means(
+    "Its queue is StrictFIFO, so Kueue looks at it only once all jobs before it have been admitted.",
+    f"Wait, or raise its priority with the label {keys.PRIORITY_CLASS}. To see why the first job waits: "
+    "spark-kueue list -A",
+)
+WAITING_FOR_PREEMPTED_WORKLOADS = Waiting("WaitingForPreemptedWorkloads").means(
+    "Kueue is preempting other jobs to make room.", "It starts once their pods have stopped."
+)
+PREEMPTION_GATED = Waiting("PreemptionGated").means(
+    "It needs to preempt other jobs, and Kueue first tries another cluster or flavor.",
+    "It goes on by itself.",
+)
+WAITING_FOR_PODS_READY = Waiting("WaitingForPodsReady").means(
+    "Kueue admits nothing while an admitted job is not ready (waitForPodsReady.blockAdmission).",
+    "Wait until that job is ready or evicted, or suspend it. To find it: spark-kueue list -A",
+)
+ADMISSION_CHECK_PENDING = Waiting("AdmissionCheckPending").means(
+    "An admission check has not passed yet.",
+    "It goes on by itself when the check passes. To see who runs the check: kubectl get admissionchecks",
+)
+ADMISSION_CHECK = Waiting("AdmissionCheck").like(ADMISSION_CHECK_PENDING)
+WORKLOAD_MISSING = Waiting("WorkloadMissing").means(
+    "It has no Workload of its own to wait with.", f"If this lasts, see what there is: {_WORKLOADS}"
+)
+WORKLOAD_FINISHED = Waiting("WorkloadFinished").like(WORKLOAD_MISSING)
+WORKLOAD_NAME_IN_USE = Waiting("WorkloadNameInUse").like(WORKLOAD_MISSING)
+
+EXCEEDS_MAX_QUOTA = Blocked("ExceedsMaxQuota").means(
+    "It asks for more than its queue can ever grant, so waiting will not help.",
+    "Ask for fewer or smaller executors, choose a larger queue, or have the quota raised. The annotation "
+    f"{keys.MIN_EXECUTORS} lets a job of fixed size start with fewer executors.",
+)
+RESOURCE_NOT_COVERED = Blocked("ResourceNotCovered").means(
+    "It requests a resource for which its queue has no quota, so waiting will not help.",
+    "Remove that request, choose a queue that has the resource, or have it added to the ClusterQueue's "
+    "coveredResources.",
+)
+REQUEST_ABOVE_LIMIT = Blocked("RequestAboveLimit").means(
+    "A container requests more than its limit, so waiting will not help. Where it sets no limit, the "
+    "default of the namespace's LimitRange applies.",
+    "Set the limit to at least the request: spark.kubernetes.executor.limit.cores or "
+    "spark.kubernetes.driver.limit.cores for Spark's CPUs, else resources.limits in the pod template. "
+    "To see the default: kubectl describe limitranges{n}",
+)
+OUTSIDE_LIMIT_RANGE = Blocked("OutsideLimitRange").means(
+    "Its pods are larger or smaller than the namespace's LimitRange allows, so waiting will not help.",
+    "Change their cores and memory (spark.executor.cores, spark.executor.memory, the driver's, or the "
+    "pod template's resources) to fit: kubectl describe limitranges{n}",
+)
+DEVICES_UNAVAILABLE = Blocked("DevicesUnavailable").means(
+    "Kueue cannot count the devices that its pods claim, so waiting will not help.",
+    "Use a ResourceClaimTemplate that exists, with a DeviceClass that is in Kueue's "
+    "resources.deviceClassMappings, or remove resourceClaims from the pod template.",
+)
+QUEUE_MISSING = Blocked("QueueMissing").means(
+    "It names no queue that exists.",
+    f"Set its label {keys.QUEUE_NAME} to one of these, or have the queue created: "
+    "kubectl get localqueues{n}",
+)
+QUEUE_NAME_MISSING = Blocked("QueueNameMissing", warning=True).like(QUEUE_MISSING)
+CLUSTER_QUEUE_MISSING = Blocked("ClusterQueueMissing").means(
+    "Its LocalQueue points to a ClusterQueue that does not exist.",
+    f"Have that ClusterQueue created, or {_OTHER_QUEUE}",
+)
+NAMESPACE_NOT_ALLOWED = Blocked("NamespaceNotAllowed").means(
+    "Its ClusterQueue does not serve this namespace, so waiting will not help.",
+    f"Have the namespace added to the ClusterQueue's namespaceSelector, or {_OTHER_QUEUE}",
+)
+QUEUE_STOPPED = Blocked("QueueStopped", "ClusterQueueStopped", "LocalQueueStopped", "Suspended").means(
+    "Its queue is stopped or incomplete, and admits nothing.",
+    f"It goes on by itself once the queue is active. To see why the queue is not: {_DOCTOR}",
+)
+Blocked("Inadmissible", "Misconfigured").means(
+    "Kueue cannot admit it as it is.", f"Mend what the message names, or run: {_DOCTOR}"
+)
+NO_MATCHING_FLAVOR = Blocked("NoMatchingFlavor").means(
+    "No flavor of its queue suits its pods, so waiting will not help.",
+    "Give its pod templates the toleration that the message names, or a node selector and affinity that "
+    "agree with a flavor's nodeLabels: kubectl get resourceflavors -o yaml",
+)
+TOPOLOGY_MISMATCH = Blocked("TopologyMismatch").means(
+    "No flavor of its queue has the topology that its pods ask for, so waiting will not help.",
+    f"Make the {keys.KUEUE}podset- annotations name levels of a flavor's topology, with slices below "
+    "the required level. Remove them if the flavors have no topology: kubectl get topologies -o yaml",
+)
+TOPOLOGY_PLACEMENT_FAILED = Blocked("TopologyPlacementFailed").means(
+    "No rack, zone or other domain has room for its pods together.",
+    "Ask for fewer or smaller executors, make the topology preferred instead of required, or add nodes. "
+    "Waiting helps only if other pods fill the nodes.",
+)
+ADMISSION_GATED = Blocked("AdmissionGated").means(
+    "An admission gate keeps it out of the queue.",
+    f"The gate's owner must remove it from the job's annotation {keys.ADMISSION_GATED_BY}.",
+)
+KUEUE_UNAVAILABLE = Blocked("KueueUnavailable", warning=True).means(
+    "The operator cannot queue it as it should.", f"Mend what the message names, or run: {_DOCTOR}"
+)
+KUEUE_ADMISSION_REQUEST_FAILED = Blocked("KueueAdmissionRequestFailed", warning=True).like(KUEUE_UNAVAILABLE)
+KUEUE_RESOURCE_FLAVOR_READ_FAILED = Blocked("KueueResourceFlavorReadFailed", warning=True).like(
+    KUEUE_UNAVAILABLE
+)
+NOT_DISPATCHED = Blocked("NotDispatched", warning=True).means(
+    "It has spec.managedBy, and its queue does not use MultiKueue.",
+    "Choose a queue that does, or submit it again without that field.",
+)
+
+QUOTA_REFUSED = NotRunning("QuotaRefused").means(
+    "The Workload of an executor or worker was deactivated. The job runs on without that pod.",
+    f"Mend what the message names, then: {_RESUME}",
+)
+NO_STATUS = NotRunning("NoStatus").means("No operator has taken it up.", f"If this lasts, run: {_DOCTOR}")
+POD_TEMPLATE_UNAVAILABLE = NotRunning("PodTemplateUnavailable", warning=True).means(
+    "The server of its pod template file does not answer.",
+    "It is tried again by itself. Check the address in its podTemplateFile property.",
+)
+DRIVER_REQUEST_FAILED = NotRunning("DriverRequestFailed", warning=True).means(
+    "Kubernetes refuses its pods for now.",
+    f"It is tried again by itself. Mend what the message names; if rights are missing, run: {_DOCTOR}",
+)
+CLUSTER_REQUEST_FAILED = NotRunning("ClusterRequestFailed", warning=True).like(DRIVER_REQUEST_FAILED)
+PODS_NOT_READY = NotRunning("PodsNotReady", "DriverRequested", "DriverStarted").means(
+    "It waits for pods to start or to stop.", f"If this lasts, see: {_EVENTS}"
+)
+PODS_TERMINATING = NotRunning("PodsTerminating").like(PODS_NOT_READY)
+NotRunning("DriverReady", "InitializedBelowThresholdExecutors", "RunningWithBelowThresholdExecutors").means(
+    "Its driver runs, and too few executors are ready.",
+    "If this lasts, the driver's log says why: spark-kueue logs {job}{n}",
+)
+SCHEDULING_GATED = NotRunning("SchedulingGated").means(
+    "Scheduling gates hold its pods back. Its start timeouts do not run meanwhile.",
+    "The owner of each gate from its pod template, or from a webhook, must lift that gate. Leave the "
+    "gates of the operator and of Kueue alone: they are lifted once the pod has quota and a place.",
+)
+WAITING_FOR_TOPOLOGY = NotRunning("WaitingForTopology").means(
+    "Kueue has yet to give its pods their nodes.",
+    f"Kueue lifts its gate by itself. If this lasts, check that Kueue runs: {_DOCTOR}",
+)
+KUEUE_MISCONFIGURED = NotRunning("KueueMisconfigured", warning=True).means(
+    "Kueue queues its pods a second time, because it does not know Spark's kinds.",
+    f"Have Kueue configured as the message says, then: {_RESTART}",
+)
+PLACEMENT_CONFLICT = NotRunning("PlacementConflict", warning=True).means(
+    "A pod's node selector, label or annotation contradicts its admission.",
+    f"Remove it from the spec. {_AFTER_EDIT}",
+)
+NODE_READ_FAILED = NotRunning("NodeReadFailed", warning=True).means(
+    "The operator cannot read the node that tells where further executors must run.",
+    f"It needs the right to get nodes. To check its rights: {_DOCTOR}",
+)
+NotRunning("ImagePullBackOff", "ErrImagePull", "InvalidImageName", "ErrImageNeverPull").means(
+    "The node cannot pull an image.",
+    "Check the name and tag in spark.kubernetes.container.image. A private registry also needs "
+    "spark.kubernetes.container.image.pullSecrets.",
+)
+NotRunning("CreateContainerConfigError", "CreateContainerError", "RunContainerError", "StartError").means(
+    "A container cannot be set up.",
+    "Mend what the message names, such as a missing Secret or ConfigMap, or the image's user.",
+)
+NotRunning("Unschedulable").means(
+    "No node can take one of its pods.",
+    "Ask for smaller pods, loosen their node selector, or add nodes. Quota does not promise a node.",
+)
+EDIT_PENDING = NotRunning("EditPending").means(
+    "Its spec was edited, and the edit waits for the next attempt.",
+    f'To apply it now, set the annotation spark.operator/restart-on-edit: "true", or run: {_RESTART}',
+)
+EDIT_REFUSED = NotRunning("EditRefused", warning=True).means(
+    "Its edited spec cannot be carried out, so it runs on as it started.",
+    "Mend what the message names, or undo the edit.",
+)
+
+SUSPEND_HELD = Stopped("SuspendHeld", "SpecSuspend").means(
+    "spec.suspend holds it back.", f"To go on: {_RESUME}"
+)
+Stopped("Preempted").means(
+    "Kueue gave its quota to another job.",
+    f"It starts again from the beginning when there is room. A higher {keys.PRIORITY_CLASS} "
+    "makes this rarer.",
+)
+Stopped("PodsReadyTimeout").means(
+    "Its pods were not ready in time, so Kueue took the quota back.",
+    f"It is queued again after a pause. To see what held the pods up: {_EVENTS}",
+)
+Stopped("NodeFailures").means("A node that it ran on failed.", "It starts again when there is room.")
+NO_RESERVATION = Stopped("NoReservation").means(
+    "Kueue took its quota back.", "It starts again from the beginning once Kueue admits it."
+)
+Stopped("KueueEviction", "FlavorMigration", "EvictedOnManagerCluster").like(NO_RESERVATION)
+WORKLOAD_DELETED = Stopped("WorkloadDeleted").means(
+    "Its Workload was deleted.",
+    "It is queued again with a new one. To keep it from running: spark-kueue suspend {job}{n}",
+)
+Stopped("DeactivatedDueToRequeuingLimitExceeded").means(
+    "Kueue gave up on it: its pods were not ready in time, too often.",
+    f"Find what held the pods up ({_EVENTS}), mend it, then: {_RESUME}",
+)
+Stopped("DeactivatedDueToAdmissionCheck").means(
+    "Kueue gave up on it: an admission check rejected it.", f"Mend what the check names, then: {_RESUME}"
+)
+DEACTIVATED = Stopped("Deactivated").means("Its Workload was deactivated.", f"To go on: {_RESUME}")
+EDITED = Stopped("Edited").means(
+    "It was stopped to take an edit, as its annotation spark.operator/restart-on-edit asks.",
+    "It starts again by itself with the new spec.",
+)
+PODS_RESIZED = Stopped("PodsResized", warning=True).means(
+    "Admission webhooks made its pods larger than the quota that it had.",
+    "It is queued again at its real size, and starts when there is room for that.",
+)
+Stopped("ScheduledToRestart").means("Its attempt has ended.", "It starts again after its restart backoff.")
+
+INVALID_SPEC = Failure("InvalidSpec", "SchedulingFailure").means(
+    "Its objects cannot be built or were refused.",
+    "Mend what the message names and submit it anew. To check a manifest first: spark-kueue render FILE",
+)
+CREATE_REFUSED = Failure("CreateRefused").like(INVALID_SPEC)
+POD_FAILED = Failure("PodFailed", "Error", "Failed", "CrashLoopBackOff", "DriverReadyTimedOut").means(
+    "Spark ended with an error, or never became ready.", _LOG
+)
+DRIVER_RESTARTED = Failure("DriverRestarted").like(POD_FAILED)
+Failure("OOMKilled").means(
+    "A container used more memory than its limit and was killed.",
+    "Raise spark.driver.memoryOverhead, or spark.executor.memoryOverhead if it was an executor. "
+    "Python and native code live in the overhead, not in the heap.",
+)
+Failure("DriverStartTimedOut", "ExecutorsStartTimedOut").means(
+    "Its pods did not start in time.",
+    f"If they were only slow, raise the limit in applicationTimeoutConfig. Else see: {_EVENTS}",
+)
+TIME_LIMIT_EXCEEDED = Failure("MaximumExecutionTimeExceeded").means(
+    "It ran longer than its time limit.",
+    f"Raise or remove its label {keys.MAX_EXEC_TIME}. Then submit an application again, or resume a cluster.",
+)
+Failure("DeadlineExceeded").means(
+    "A pod ran longer than its activeDeadlineSeconds.", "Raise or remove that field of its pod template."
+)
+DRIVER_DELETED = Failure("DriverDeleted").means(
+    "Someone deleted its driver pod.",
+    "Check what it wrote before you run it again. restartPolicy: OnFailure does that by itself.",
+)
+OUTCOME_UNKNOWN = Failure("OutcomeUnknown", "ContainerStatusUnknown").means(
+    "Its driver went before anyone saw how it ended. It may have succeeded.",
+    "Check what it wrote before you run it again.",
+)
+Failure("OutOfSync", "OwnerNotFound").means(
+    "Its Workload was finished on a MultiKueue worker before the job was.",
+    "Check what it wrote, and submit it again.",
+)
+
+NODE_PRESSURE = Disruption("NodePressure", "Evicted").means(
+    "The node evicted a pod, as a rule for lack of memory or disk.",
+    "Request more of what the message names, and submit it again if it has ended.",
+)
+DRAINED = Disruption("Drained").means("Its driver was evicted, as when a node is drained.", _SAFE_TO_RERUN)
+PREEMPTED_BY_SCHEDULER = Disruption("PreemptedByScheduler").means(
+    "Kubernetes' scheduler gave its driver's node to a pod of higher priority.",
+    f"{_SAFE_TO_RERUN} A higher priorityClassName in the driver's pod template makes this rarer.",
+)
+NODE_TAINTED = Disruption("NodeTainted").means(
+    "Its driver's node got a taint that it does not tolerate.", _SAFE_TO_RERUN
+)
+NODE_SHUTDOWN = Disruption("NodeShutdown", "Terminated").means(
+    "The node of one of its pods was shut down.", _SAFE_TO_RERUN
+)
+NODE_LOST = Disruption("NodeLost").means(
+    "Its driver's node stopped answering or was removed.", _SAFE_TO_RERUN
+)
+DISRUPTED = Disruption("Disrupted", "DriverEvicted").means("Kubernetes stopped its driver.", _SAFE_TO_RERUN)
+
+KUEUE_DISABLED = OperatorWarning("KueueDisabled").means(
+    "It runs outside its queue.", f"To see how the operator and Kueue are set up: {_DOCTOR}"
+)
+KUEUE_NAMESPACE_UNMANAGED = OperatorWarning("KueueNamespaceUnmanaged").like(KUEUE_DISABLED)
+STATUS_UPDATE_FAILED = OperatorWarning("StatusUpdateFailed").means(
+    "The operator cannot write its status, so what is shown here may be old.",
+    f"Mend what the message names. To check the CRDs and the operator's rights: {_DOCTOR}",
+)
+KUEUE_PODS_READY_UPDATE_FAILED = OperatorWarning("KueuePodsReadyUpdateFailed").means(
+    "The operator could not carry out a step.",
+    f"It is tried again by itself. If this lasts, read the operator's log, or run: {_DOCTOR}",
+)
+SUSPEND_RELEASE_FAILED = OperatorWarning("SuspendReleaseFailed").like(KUEUE_PODS_READY_UPDATE_FAILED)
+CLEANUP_ERROR = OperatorWarning("CleanupError").like(KUEUE_PODS_READY_UPDATE_FAILED)
+RECONCILE_ERROR = OperatorWarning("ReconcileError").like(KUEUE_PODS_READY_UPDATE_FAILED)
+OperatorWarning("FailedCreate").means(
+    "Kubernetes refused a pod of the cluster.",
+    "Mend what the message names. The pod is tried again by itself.",
+)
+
+# The reasons of the state `DriverEvicted` that count as infrastructure failures.
+INFRASTRUCTURE = (
+    DRAINED,
+    PREEMPTED_BY_SCHEDULER,
+    NODE_TAINTED,
+    NODE_SHUTDOWN,
+    NODE_LOST,
+    NODE_PRESSURE,
+    DISRUPTED,
+)
+# These events report normal progress, so they have no cure.
+KUEUE_ADMITTED = Reason("KueueAdmitted")
+KUEUE_ADMISSION_PENDING = Reason("KueueAdmissionPending")
