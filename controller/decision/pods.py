@@ -1,35 +1,15 @@
-"""The little that decisions need of a pod, taken once per watch event."""
+"""The fields of a pod that decisions use. Only these are cached, which keeps large jobs cheap."""
 
-import sys
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from heapq import nlargest
-from itertools import chain
 
-import orjson
-
-from spark_kueue.controller.decision.plan import LONGEST_MESSAGE, Ref, ref_of
-from spark_kueue.models import keys
+from spark_kueue.controller.decision.plan import Ref
 from spark_kueue.models.base import Object
-from spark_kueue.models.footprint import Footprint, footprint
-from spark_kueue.models.kinds import POD
+from spark_kueue.models.footprint import Footprint
 
-_ORDINARY_WAITS = {"ContainerCreating", "PodInitializing"}
-_LONGEST_GRACE_SECONDS = 10**8
-_NO_DEVICES: frozenset[str] = frozenset()
 _MOST_CONTAINERS_STORED = 5
 _MOST_CONDITIONS_STORED = 10
-# What a gated pod's own Workload and the patch that lifts its gate are made from.
-SCHEDULING_FIELDS = (
-    "affinity",
-    "nodeSelector",
-    "priorityClassName",
-    "resourceClaims",
-    "resources",
-    "runtimeClassName",
-    "schedulerName",
-    "tolerations",
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +38,7 @@ class Driver:
         """The status, short enough to be stored: Spark's container, and the most telling of the others."""
 
         def interest(container: Object) -> tuple[bool, bool]:
-            is_well = container.get("ready") or _exited_cleanly(container)
+            is_well = container.get("ready") or has_exited_cleanly(container)
             return container["name"] == self.container, not is_well
 
         kept = dict(self.status)
@@ -117,158 +97,5 @@ class Pod:
         return not self.live and self.driver is not None and "reason" in self.driver.status
 
 
-def parse_pod(raw: Object, label: str) -> Pod | None:
-    metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status", {})
-    labels = metadata.get("labels", {})
-    if label not in labels:
-        return None
-    owner = (metadata.get("ownerReferences") or [{}])[0]
-    gates = tuple(gate["name"] for gate in spec.get("schedulingGates", ()))
-    conditions = {each["type"]: each for each in status.get("conditions", ())}
-    deadline, grace = _deletion(metadata)
-    phase, role = sys.intern(status.get("phase", "Pending")), sys.intern(labels.get(keys.ROLE, ""))
-    ready = phase == "Running" and conditions.get("Ready", {}).get("status") == "True"
-    containers, requested = status.get("containerStatuses", ()), footprint(spec)
-    running = ready or any("running" in each.get("state", ()) for each in containers)
-    spark_exit = _spark_exit(spec, containers) if role == "executor" and running and not ready else None
-    annotations = metadata.get("annotations", {})
-    return Pod(
-        ref=ref_of(POD, metadata),
-        job=labels[label],
-        role=role,
-        owner_kind=owner.get("kind"),
-        owner_name=owner.get("name"),
-        owner_uid=owner.get("uid"),
-        created=metadata["creationTimestamp"],
-        phase=phase,
-        ready=ready,
-        exited_cleanly=not ready and any(map(_exited_cleanly, containers)),
-        has_running_container=running,
-        outlives_spark=spark_exit is not None,
-        node=spec.get("nodeName"),
-        gates=gates,
-        workload=annotations.get(keys.WORKLOAD),
-        footprint=requested,
-        overhead=footprint({"resources": {"requests": spec["overhead"]}}) if "overhead" in spec else (),
-        added_devices=_added_devices(metadata, requested),
-        applied_hash=annotations.get(keys.APPLIED_HASH),
-        trouble=None if ready else _trouble(status, conditions.get("PodScheduled", {})),
-        counted_by_kueue=labels.get(keys.MANAGED) == "true",
-        deletion_deadline=deadline,
-        deletion_grace=grace,
-        half_deleted=deadline is not None and not grace and not metadata.get("finalizers"),
-        gated_manifest=_gated_manifest(metadata, spec) if keys.QUOTA_GATE in gates else None,
-        sizing=_scheduling_spec(spec) if _may_be_resized(role, phase, annotations) else None,
-        driver=_driver(metadata, spec, status) if role == "driver" else None,
-    )
-
-
-def _deletion(metadata: Object) -> tuple[datetime | None, timedelta]:
-    seconds = metadata.get("deletionGracePeriodSeconds", 0)
-    grace = timedelta(seconds=min(seconds, _LONGEST_GRACE_SECONDS))
-    if seconds > _LONGEST_GRACE_SECONDS:  # Written for "never", and no datetime holds its end.
-        return datetime.fromisoformat(metadata["creationTimestamp"]) + grace, grace
-    deadline = metadata.get("deletionTimestamp")
-    return datetime.fromisoformat(deadline) if deadline else None, grace
-
-
-def _exited_cleanly(container: Object) -> bool:
+def has_exited_cleanly(container: Object) -> bool:
     return bool(container.get("state", {}).get("terminated", {}).get("exitCode") == 0)
-
-
-def _spark_exit(spec: Object, containers: list[Object]) -> Object | None:
-    """Returns how an executor's Spark container ended, if it has."""
-    spark = _spark_container(spec, "SPARK_EXECUTOR_ID")
-    return next(
-        (each.get("state", {}).get("terminated") for each in containers if each["name"] == spark), None
-    )
-
-
-def _spark_container(spec: Object, variable: str) -> str:
-    """Finds Spark's container by a variable that Spark sets, else by its usual name, else as the last one."""
-    last_first = spec["containers"][::-1]
-    marked = (each for each in last_first if any(env["name"] == variable for env in each.get("env", ())))
-    named = (each for each in last_first if each["name"].startswith("spark-kubernetes-"))
-    return str(next(chain(marked, named, last_first))["name"])
-
-
-def _added_devices(metadata: Object, requested: Footprint) -> frozenset[str]:
-    """`managedFields` lists what clients wrote, and leaves out what admission then added."""
-    devices = [resource for _, resource, _ in requested if "/" in resource]
-    if not devices or "managedFields" not in metadata:
-        return _NO_DEVICES
-    written = orjson.dumps(metadata["managedFields"]).decode()
-    return frozenset(each for each in devices if f'"f:{each}"' not in written)
-
-
-def _trouble(status: Object, scheduled: Object) -> Trouble | None:
-    if scheduled.get("reason") == "Unschedulable":
-        return Trouble("Unschedulable", _cut(scheduled.get("message", "")))
-    for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
-        state = container.get("state", {})
-        waiting, ended = state.get("waiting", {}), state.get("terminated", {})
-        if waiting.get("reason") and waiting["reason"] not in _ORDINARY_WAITS:
-            return Trouble(waiting["reason"], _cut(waiting.get("message", f"container {container['name']}")))
-        if ended.get("exitCode"):
-            return Trouble(
-                ended.get("reason", "Error"), f"container {container['name']} exited {ended['exitCode']}"
-            )
-    return Trouble(status["reason"], _cut(status.get("message", ""))) if status.get("reason") else None
-
-
-def _may_be_resized(role: str, phase: str, annotations: Object) -> bool:
-    return keys.WORKLOAD in annotations and (role == "master" or (role == "driver" and phase == "Pending"))
-
-
-def _gated_manifest(metadata: Object, spec: Object) -> Object:
-    kept = {key: metadata.get(key, {}) for key in ("labels", "annotations")}
-    return {"metadata": kept, "spec": _scheduling_spec(spec)}
-
-
-def _scheduling_spec(spec: Object) -> Object:
-    kept = {key: spec[key] for key in (*SCHEDULING_FIELDS, "schedulingGates") if key in spec}
-    for group in ("initContainers", "containers"):
-        if group in spec:
-            kept[group] = [
-                {key: each[key] for key in ("name", "image", "resources", "restartPolicy") if key in each}
-                for each in spec[group]
-            ]
-    return kept
-
-
-def _driver(metadata: Object, spec: Object, status: Object) -> Driver:
-    return Driver(
-        container=_spark_container(spec, "SPARK_DRIVER_BIND_ADDRESS"),
-        stopped_at=_stopped_at(metadata) if spec.get("activeDeadlineSeconds") == 1 else None,
-        sidecars=frozenset(
-            each["name"] for each in spec.get("initContainers", ()) if each.get("restartPolicy") == "Always"
-        ),
-        status=_trimmed_status(status),
-        app_id=metadata["labels"].get(keys.APP_ID),
-    )
-
-
-def _stopped_at(metadata: Object) -> datetime | None:
-    seconds = metadata.get("annotations", {}).get(keys.STOPPED_AT, "")
-    return datetime.fromtimestamp(int(seconds), UTC) if seconds.isdecimal() and len(seconds) <= 10 else None
-
-
-def _trimmed_status(status: Object) -> Object:
-    kept: Object = {
-        key: status[key] for key in ("phase", "reason", "message", "startTime", "conditions") if key in status
-    }
-    for group in ("initContainerStatuses", "containerStatuses"):
-        if group in status:
-            kept[group] = [
-                {
-                    key: each[key]
-                    for key in ("name", "ready", "restartCount", "state", "lastState")
-                    if key in each
-                }
-                for each in status[group]
-            ]
-    return kept
-
-
-def _cut(message: str) -> str:
-    return message[:LONGEST_MESSAGE]

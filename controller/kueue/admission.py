@@ -1,10 +1,9 @@
 """The ladder that a resource without pods climbs until Kueue lets it start."""
 
-from dataclasses import dataclass
-
 from spark_kueue.controller.decision.notice import Notice
-from spark_kueue.controller.decision.plan import Create, Lookup, Patch, Step, unchanged
+from spark_kueue.controller.decision.plan import Create, Patch, Step, unchanged
 from spark_kueue.controller.kueue import writes
+from spark_kueue.controller.kueue.explanations import has_refused_claims, why_waiting
 from spark_kueue.controller.kueue.manifests import (
     base_workload,
     edited_timeouts,
@@ -13,11 +12,10 @@ from spark_kueue.controller.kueue.manifests import (
 )
 from spark_kueue.controller.kueue.options import split_gates
 from spark_kueue.controller.kueue.priority import priority_changes, resolve_priority
-from spark_kueue.controller.kueue.queued import Queued, workload_ref
+from spark_kueue.controller.kueue.queued import Queued, Wait, workload_ref
 from spark_kueue.controller.kueue.real_size import noted_lead, real_pod_sets
 from spark_kueue.controller.kueue.release import release, remove_all
 from spark_kueue.controller.kueue.request import Request
-from spark_kueue.controller.kueue.standing import has_refused_claims, why_waiting
 from spark_kueue.controller.kueue.topology import check_slices_placed
 from spark_kueue.models import keys, reasons
 from spark_kueue.models.base import Object
@@ -27,13 +25,6 @@ _PODS_RESIZED = Notice(
     reasons.PODS_RESIZED,
     "Admission made the job's pods larger than its quota, so it queues again at their real size.",
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Wait:
-    notice: Notice | None  # None while the steps put things in order, after which we decide again.
-    steps: tuple[Step, ...] = ()
-    lookups: tuple[Lookup, ...] = ()
 
 
 def admit(job: Queued, queue: str, request: Request) -> Workload | Wait:

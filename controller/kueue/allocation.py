@@ -23,12 +23,12 @@ from spark_kueue.controller.decision.plan import (
 )
 from spark_kueue.controller.decision.pods import Pod
 from spark_kueue.controller.kueue import topology, writes
+from spark_kueue.controller.kueue.assignments import FlavorMissing, pod_placement, without_topology_default
+from spark_kueue.controller.kueue.explanations import why_extras_wait
 from spark_kueue.controller.kueue.manifests import extra_priority, extra_workload
-from spark_kueue.controller.kueue.placements import FlavorMissing, pod_placement, without_topology_default
 from spark_kueue.controller.kueue.queued import Queued, workload_ref
 from spark_kueue.controller.kueue.routing import cluster_queue_behind
 from spark_kueue.controller.kueue.slots import Slot, without_resources
-from spark_kueue.controller.kueue.standing import why_extras_wait
 from spark_kueue.controller.kueue.surplus import charge_surplus
 from spark_kueue.models import keys, reasons
 from spark_kueue.models.base import Object, SpecError

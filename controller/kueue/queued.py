@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from spark_kueue.controller.decision.plan import Ref, Step
+from spark_kueue.controller.decision.notice import Notice
+from spark_kueue.controller.decision.plan import Lookup, Ref, Step
 from spark_kueue.controller.decision.snapshot import Resource, Snapshot
 from spark_kueue.models import keys
 from spark_kueue.models.base import Object
@@ -41,6 +42,15 @@ class Queued:
         return next(
             (each for each in self.snapshot.workloads if each.metadata.name == self.workload_name), None
         )
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    """The job cannot start yet. It is decided again after the steps, the lookups or a change in Kueue."""
+
+    notice: Notice | None  # What to tell the user. None if the job only waits for the steps or lookups.
+    steps: tuple[Step, ...] = ()
+    lookups: tuple[Lookup, ...] = ()
 
 
 def prebuilt_name(resource: Resource) -> str | None:

@@ -5,7 +5,7 @@ from hashlib import sha256
 
 import orjson
 
-from spark_kueue.controller.decision.pods import SCHEDULING_FIELDS
+from spark_kueue.controller.decision.pod_parser import SCHEDULING_FIELDS
 from spark_kueue.controller.decision.snapshot import Resource
 from spark_kueue.controller.kueue.options import Options, annotation_field, read_options
 from spark_kueue.controller.kueue.topology import check_group, passed_on, topology_request

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.decision.plan import Patch
 from spark_kueue.controller.decision.snapshot import Catalog
-from spark_kueue.controller.kueue.queued import Queued
+from spark_kueue.controller.kueue.queued import Queued, Wait
 from spark_kueue.models import keys, reasons
 from spark_kueue.models.base import SpecError
 from spark_kueue.models.kueue import ClusterQueue
@@ -19,7 +19,7 @@ class Unqueued:
     warning: Notice | None = None
 
 
-def route(job: Queued) -> str | Unqueued | Patch | Notice:
+def route(job: Queued) -> str | Unqueued | Wait:
     """The LocalQueue's name (empty while it waits for one), or a default to store first, or a wait."""
     resource, settings, catalog = job.resource, job.snapshot.settings, job.snapshot.catalog
     namespace, queue = resource.ref.namespace, resource.labels.get(keys.QUEUE_NAME, "")
@@ -38,7 +38,7 @@ def route(job: Queued) -> str | Unqueued | Patch | Notice:
     if labels is None and any(term.key != keys.NAMESPACE_NAME for term in selector.terms):
         cause = catalog.namespace_labels.problem("") or "it has not been seen yet"
         message = f"Cannot match namespace {namespace} against managedJobsNamespaceSelector: {cause}."
-        return Notice(reasons.KUEUE_ADMISSION_REQUEST_FAILED, message)
+        return Wait(Notice(reasons.KUEUE_ADMISSION_REQUEST_FAILED, message))
     if not selector.matches(labels or {keys.NAMESPACE_NAME: namespace}):
         return _ignored(
             queue, reasons.KUEUE_NAMESPACE_UNMANAGED, "the namespace is outside managedJobsNamespaceSelector"
@@ -46,11 +46,11 @@ def route(job: Queued) -> str | Unqueued | Patch | Notice:
 
     if not queue and has_default:
         # Stored on the resource, or Kueue's pod integration would queue the pods a second time.
-        return Patch(resource.ref, {"metadata": {"labels": {keys.QUEUE_NAME: "default"}}})
+        return Wait(None, (Patch(resource.ref, {"metadata": {"labels": {keys.QUEUE_NAME: "default"}}}),))
     if queue and not is_subdomain(queue):
         raise SpecError(f"metadata.labels[{keys.QUEUE_NAME}]", "must be a LocalQueue's name, in lower case")
     if not job.raw_spec.get("managedBy") and _dispatches(catalog, namespace, queue):
-        return Patch(resource.ref, {"spec": {"managedBy": keys.MULTIKUEUE}})
+        return Wait(None, (Patch(resource.ref, {"spec": {"managedBy": keys.MULTIKUEUE}}),))
     return queue
 
 

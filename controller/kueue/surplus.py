@@ -11,8 +11,8 @@ from hashlib import sha256
 from spark_kueue.controller.decision.plan import Create, Delete, Step
 from spark_kueue.controller.decision.pods import Pod
 from spark_kueue.controller.kueue import writes
+from spark_kueue.controller.kueue.assignments import FlavorMissing, pod_placement
 from spark_kueue.controller.kueue.manifests import extra_workload
-from spark_kueue.controller.kueue.placements import FlavorMissing, pod_placement
 from spark_kueue.controller.kueue.queued import Queued
 from spark_kueue.controller.kueue.slots import Slot
 from spark_kueue.models.base import Object, SpecError

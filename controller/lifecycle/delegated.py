@@ -3,10 +3,10 @@
 from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.decision.plan import Plan, unchanged
 from spark_kueue.controller.kueue import writes
+from spark_kueue.controller.kueue.explanations import interruption
 from spark_kueue.controller.kueue.priority import follow_priority_label
 from spark_kueue.controller.kueue.queued import workload_ref
 from spark_kueue.controller.kueue.release import LOST_POD_PATIENCE, hold
-from spark_kueue.controller.kueue.standing import interruption
 from spark_kueue.controller.lifecycle.history import enter
 from spark_kueue.controller.lifecycle.job import Job
 from spark_kueue.controller.lifecycle.publish import is_terminal, publish

@@ -2,8 +2,8 @@
 
 from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.decision.plan import Plan, Step
+from spark_kueue.controller.kueue.explanations import interruption, why_held_back
 from spark_kueue.controller.kueue.release import hold, release, requeue
-from spark_kueue.controller.kueue.standing import interruption, parked
 from spark_kueue.controller.lifecycle.history import begin_attempt, enter
 from spark_kueue.controller.lifecycle.job import Job
 from spark_kueue.controller.lifecycle.publish import publish
@@ -40,7 +40,7 @@ def resume_when_allowed(job: Job[SparkSpec], next_attempt: AttemptInfo | None) -
         return suspend(job, None) if evicted else publish(job, job.status, before=give_up_place(job))
     if steps := requeue(job):
         return Plan(steps)
-    if (workload := job.workload) and (notice := parked(workload)):
+    if (workload := job.workload) and (notice := why_held_back(workload)):
         moved = job.resource.labels.get(keys.QUEUE_NAME, "") != workload.spec.queue_name
         if not (moved and workload.spec.active):  # A stopped queue does not keep what wants to leave it.
             return publish(job, job.status, notice)

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.decision.placement import Placement
-from spark_kueue.controller.decision.plan import Event, Patch, Plan
-from spark_kueue.controller.kueue.admission import Wait, admit
-from spark_kueue.controller.kueue.placements import FlavorMissing, template_placements
+from spark_kueue.controller.decision.plan import Event, Plan
+from spark_kueue.controller.kueue.admission import admit
+from spark_kueue.controller.kueue.assignments import FlavorMissing, template_placements
+from spark_kueue.controller.kueue.queued import Wait
 from spark_kueue.controller.kueue.release import release, requeue
 from spark_kueue.controller.kueue.request import Request
 from spark_kueue.controller.kueue.routing import Unqueued, route
@@ -52,10 +53,8 @@ def find_queue(job: Job[SparkSpec]) -> str | Unqueued | Plan:
     if workload and workload.must_be_cleared and not (workload.over or job.snapshot.kueue_problem):
         return Plan(requeue(job))
     match route(job):
-        case Patch() as default:
-            return Plan((default,))
-        case Notice() as notice:
-            return publish(job, job.status, notice)
+        case Wait(notice, steps):
+            return publish(job, job.status, notice) if notice else Plan(steps)
         case Unqueued() as unqueued:
             if steps := release(job):  # It has dropped its label, or Kueue was switched off.
                 return Plan(steps)

@@ -7,7 +7,8 @@ from typing import Any, Protocol, TypeVar
 
 from spark_kueue.controller.decision.memo import Memo
 from spark_kueue.controller.decision.plan import Ref, Rejection, ref_of
-from spark_kueue.controller.decision.pods import Pod, parse_pod
+from spark_kueue.controller.decision.pod_parser import parse_pod
+from spark_kueue.controller.decision.pods import Pod
 from spark_kueue.controller.decision.snapshot import Catalog, Key, Memory, OwnedObject, Resource, Snapshot
 from spark_kueue.controller.runtime.store import Store
 from spark_kueue.controller.spark.names import label_value

@@ -6,7 +6,7 @@ from spark_kueue.cli.jobs import JobView
 from spark_kueue.cli.quota import Quota
 from spark_kueue.cli.session import Session, unless_hidden
 from spark_kueue.controller.decision.notice import Notice
-from spark_kueue.controller.kueue.standing import is_judged, why_waiting
+from spark_kueue.controller.kueue.explanations import is_evaluated, why_waiting
 from spark_kueue.models import keys, reasons
 from spark_kueue.models.kinds import WORKLOAD
 from spark_kueue.models.kueue import Workload
@@ -25,7 +25,7 @@ async def hidden_cause(session: Session, job: JobView, quota: Quota) -> Notice |
         return None
     if quota.never_fits and reason in _WAITS_FOR_ROOM:
         return Notice(reasons.EXCEEDS_MAX_QUOTA, "")
-    if is_judged(workload):
+    if is_evaluated(workload):
         return None
     if cause := await _why_twin_waits(session, workload) or await _last_refusal(session, workload):
         return Notice(Reason(precise_reason(cause.reason, cause.message)), cause.message)

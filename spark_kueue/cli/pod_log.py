@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from spark_kueue.cli.errors import CommandError
 from spark_kueue.cli.session import RETRY_SECONDS, Session
 from spark_kueue.cli.terminal import defused
-from spark_kueue.controller.decision.pods import parse_pod
+from spark_kueue.controller.decision.pod_parser import parse_pod
 from spark_kueue.kube.api import NO_ANSWER, ApiError
 from spark_kueue.kube.http import REQUEST_SECONDS
 from spark_kueue.models import keys

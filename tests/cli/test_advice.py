@@ -13,7 +13,10 @@ from spark_kueue.models import keys, kinds, reasons
 
 ROOT = Path(__file__).parents[2]
 SOURCES = [
-    *(ROOT / "controller" / name for name in ("loop/lookups.py", "decision/pods.py", "loop/reconcile.py")),
+    *(
+        ROOT / "controller" / name
+        for name in ("loop/lookups.py", "decision/pod_parser.py", "loop/reconcile.py")
+    ),
     *(ROOT / "controller/lifecycle").rglob("*.py"),
     *(ROOT / "controller/kinds").rglob("*.py"),
     *(ROOT / "controller/kueue").rglob("*.py"),

@@ -7,7 +7,7 @@ from e2e.sandbox import manifests
 from e2e.sandbox.kueue import merged
 from e2e.sandbox.tenant import history
 from spark_kueue.controller.decision.plan import Replace, Together, ref_of
-from spark_kueue.controller.decision.pods import parse_pod
+from spark_kueue.controller.decision.pod_parser import parse_pod
 from spark_kueue.controller.decision.snapshot import Key, Memory, Resource, Snapshot
 from spark_kueue.controller.kinds import decide
 from spark_kueue.controller.lifecycle.preview import EMPTY_CATALOG

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 from spark_kueue.controller.decision.plan import Ref
-from spark_kueue.controller.decision.pods import parse_pod
+from spark_kueue.controller.decision.pod_parser import parse_pod
 from spark_kueue.controller.decision.snapshot import Key, Memory, Resource, Snapshot
 from spark_kueue.controller.kueue.queued import Queued
 from spark_kueue.controller.lifecycle.preview import EMPTY_CATALOG

@@ -6,7 +6,7 @@ import pytest
 
 from spark_kueue.controller.decision.plan import Create, Delete
 from spark_kueue.controller.kueue.allocation import allocate
-from spark_kueue.controller.kueue.placements import template_placements
+from spark_kueue.controller.kueue.assignments import template_placements
 from spark_kueue.controller.kueue.real_size import real_pod_sets
 from spark_kueue.controller.kueue.request import build_request
 from spark_kueue.controller.kueue.slots import Slot

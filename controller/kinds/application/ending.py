@@ -9,8 +9,8 @@ from spark_kueue.controller.decision.pods import Pod
 from spark_kueue.controller.kinds.application.restart import attempt_after_suspension, next_attempt
 from spark_kueue.controller.kinds.application.teardown import stop_pods
 from spark_kueue.controller.kinds.application.view import Application, duration, tolerations
+from spark_kueue.controller.kueue.explanations import interruption
 from spark_kueue.controller.kueue.release import finish, release, remove_all
-from spark_kueue.controller.kueue.standing import interruption
 from spark_kueue.controller.kueue.writes import reclaim
 from spark_kueue.controller.lifecycle.history import begin_attempt, enter, outcome, states
 from spark_kueue.controller.lifecycle.outcome import outcome_of, phase_expected_by

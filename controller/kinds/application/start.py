@@ -16,7 +16,7 @@ from spark_kueue.controller.kinds.application.objects import driver_objects, quo
 from spark_kueue.controller.kinds.application.restart import restart_time
 from spark_kueue.controller.kinds.application.teardown import stop_pods
 from spark_kueue.controller.kinds.application.view import Application
-from spark_kueue.controller.kueue.placements import FlavorMissing, template_placements
+from spark_kueue.controller.kueue.assignments import FlavorMissing, template_placements
 from spark_kueue.controller.kueue.real_size import note_oversized_lead
 from spark_kueue.controller.kueue.release import requeue
 from spark_kueue.controller.lifecycle.history import enter

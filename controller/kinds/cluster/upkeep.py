@@ -7,7 +7,7 @@ from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.decision.plan import Create, Plan, Rejection, Replace, Step, earliest, unchanged
 from spark_kueue.controller.kinds.cluster.owned import converge, has_lost_a_role, new_claims
 from spark_kueue.controller.kinds.cluster.view import Cluster, cluster_objects, quota_request, worker_counts
-from spark_kueue.controller.kueue.placements import FlavorMissing, template_placements
+from spark_kueue.controller.kueue.assignments import FlavorMissing, template_placements
 from spark_kueue.controller.kueue.real_size import note_oversized_lead
 from spark_kueue.controller.kueue.release import LOST_POD_PATIENCE
 from spark_kueue.controller.kueue.writes import reclaim

@@ -39,7 +39,7 @@ def why_waiting(workload: Workload) -> Notice:
             quiet=True,
         )
     waits = f"Workload {name} waits in queue {queue}"
-    if backoff := parked(workload):
+    if backoff := why_held_back(workload):
         return backoff
     if workload.reserved:
         pending = [check for check in workload.status.admission_checks if check.state != "Ready"]
@@ -53,7 +53,7 @@ def why_waiting(workload: Workload) -> Notice:
     return Notice(reasons.PENDING, f"{waits} for quota.")
 
 
-def is_judged(workload: Workload) -> bool:
+def is_evaluated(workload: Workload) -> bool:
     """Whether Kueue has said why the Workload waits. Of several alike, it tries one and skips the rest."""
     reservation = workload.condition("QuotaReserved")
     if reservation is None or reservation.reason == "PendingEvaluation":
@@ -62,7 +62,7 @@ def is_judged(workload: Workload) -> bool:
 
 
 def why_extras_wait(extras: Sequence[Workload], role: str) -> Notice:
-    judged = (each for each in extras if not each.spec.active or is_judged(each))
+    judged = (each for each in extras if not each.spec.active or is_evaluated(each))
     extra = next(judged, extras[0])
     if extra.spec.active:
         return Notice(
@@ -73,7 +73,7 @@ def why_extras_wait(extras: Sequence[Workload], role: str) -> Notice:
     return Notice(reasons.WAITING_FOR_QUOTA, f"Some {role}s were refused quota. {cause}")
 
 
-def parked(workload: Workload) -> Notice | None:
+def why_held_back(workload: Workload) -> Notice | None:
     """Why an evicted Workload is not back in its queue yet."""
     if not workload.spec.active:
         return _deactivation(workload)
