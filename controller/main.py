@@ -9,6 +9,7 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
+import prometheus_client
 import structlog
 import uvloop
 
@@ -43,6 +44,7 @@ def run(config: Path | None, overrides: Mapping[str, str]) -> int:
         for key, value in as_properties(settings).items():
             log.info("Setting", key=key, value=value)
     _raise_open_file_limit()
+    prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
     # Decoded JSON holds no cycles, yet by default every 700 of its containers start a collection.
     gc.set_threshold(50_000, 5, 10)
     code = 0

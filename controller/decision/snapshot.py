@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeVar
 
-from spark_kueue.controller.decision.memo import Memo
+from spark_kueue.controller.decision.call_cache import CallCache
 from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.decision.plan import Lookup, Ref, Rejection
 from spark_kueue.controller.decision.pods import Pod
@@ -21,11 +21,18 @@ from spark_kueue.models.kueue import (
 )
 from spark_kueue.models.resource_type import ResourceType
 from spark_kueue.models.settings import Settings
+from spark_kueue.models.status import StateName, Status
 
 T_co = TypeVar("T_co", covariant=True)
 
 
+_NO_STATUS = Status()
+_NO_FIELDS: set[str] = set()
+
+
 class Key(NamedTuple):
+    """Identifies a custom resource in the work queue."""
+
     kind: Kind
     namespace: str
     name: str
@@ -33,10 +40,49 @@ class Key(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Resource:
-    """A custom resource that we serve. Its spec is not validated yet, so a bad one cannot stop the watch."""
+    """A custom resource that the operator serves.
+
+    Its spec is validated only when it is reconciled, so an invalid spec cannot stop the watch.
+    """
 
     ref: Ref
-    raw: Object
+    raw: Object  # Without the status.
+    status: Status = _NO_STATUS
+    status_error: SpecError | None = None  # Why the stored status cannot be parsed. `status` is then empty.
+
+    @staticmethod
+    def parse(ref: Ref, manifest: Object) -> "Resource":
+        """Returns the resource with its status parsed. An invalid status is recorded, not raised."""
+        raw = {key: value for key, value in manifest.items() if key != "status"}
+        if not (stored := manifest.get("status")):
+            return Resource(ref, raw)
+        try:
+            status = Status.parse(stored, "status")
+        except SpecError as error:
+            return Resource(ref, raw, Status(), error)
+        # Pydantic gives each model its own set of the fields that were given. Nothing reads those of a
+        # status, and they would take a third of its memory.
+        for model in (
+            status,
+            status.current_state,
+            *status.conditions,
+            *status.state_transition_history.values(),
+        ):
+            if model:
+                object.__setattr__(model, "__pydantic_fields_set__", _NO_FIELDS)
+        return Resource(ref, raw, status)
+
+    @property
+    def key(self) -> Key:
+        return Key(self.ref.kind, self.ref.namespace, self.ref.name)
+
+    @property
+    def has_status(self) -> bool:
+        return self.status is not _NO_STATUS
+
+    @property
+    def state_name(self) -> StateName | None:
+        return self.status.current_state.current_state_summary if self.status.current_state else None
 
     @property
     def labels(self) -> Mapping[str, str]:
@@ -54,8 +100,11 @@ class Resource:
 
     @property
     def sentinel(self) -> bool:
-        """A canary, for which nothing is created. The label frees no real job from its controller."""
-        return self.labels.get(keys.SENTINEL, "").lower() == "true" and not self.raw.get("status")
+        """Whether it only serves the health check, and so gets no pods.
+
+        A resource that has a status is a real job, so adding the label cannot take it out of our control.
+        """
+        return self.labels.get(keys.SENTINEL, "").lower() == "true" and not self.has_status
 
     @property
     def deleting(self) -> bool:
@@ -67,7 +116,7 @@ class OwnedObject:
     """An object of a kind that the resource owns, such as a cluster's StatefulSet or Service."""
 
     ref: Ref
-    job: str
+    job: str  # The value of its name label.
     owner_uid: str | None
     raw: Object  # Without its status.
 
@@ -82,7 +131,7 @@ class Lister(Protocol[T_co]):
 
 @dataclass(frozen=True, slots=True)
 class Catalog:
-    """What administrators have set up, which all resources share."""
+    """The queues, flavors, priority classes and namespaces that administrators have set up."""
 
     flavors: Lister[ResourceFlavor]
     local_queues: Lister[LocalQueue]
@@ -94,13 +143,13 @@ class Catalog:
 
 
 @dataclass(frozen=True, slots=True)
-class Memory:
-    """What this process has learnt about a resource. A restart loses it, and that must be harmless."""
+class Remembered:
+    """What the operator knows about a resource only in memory. A restart loses it, which must be harmless."""
 
-    facts: frozenset[str] = frozenset()
+    facts: frozenset[str] = frozenset()  # The `remember` of the last plan that had one and succeeded.
     answers: Mapping[Lookup, Object | SpecError | Notice] = field(default_factory=dict)
-    # The driver as it was when first seen to end, be deleted or vanish. Later views cannot tell which
-    # came first, and a driver that ends because it is being deleted has not succeeded.
+    # The driver pod as it was when it first exited or was deleted. Later versions of the pod do not show
+    # which came first, and a driver that exits because it is being deleted has not succeeded.
     driver_ending: Pod | None = None
 
 
@@ -109,15 +158,15 @@ class Snapshot:
     type: ResourceType
     key: Key
     resource: Resource | None
-    # These three carry the resource's name label, which does not make them its own.
+    # These three are selected by the resource's name label, so some of them may have another owner.
     pods: Collection[Pod]
     workloads: Collection[Workload]
     owned: Collection[OwnedObject]
-    kueue_problem: str | None  # Why `workloads` cannot be known.
+    kueue_problem: str | None  # Why Workloads cannot be listed, if they cannot.
     catalog: Catalog
     settings: Settings
-    memory: Memory = Memory()
-    rejection: Rejection | None = None  # What ended the previous plan.
-    backlog: int = 0  # The keys that wait for a worker or have one.
-    memo: Memo = field(default_factory=Memo)
-    pods_get_changed: bool = False  # Admission has been seen to change pods' requests in this namespace.
+    remembered: Remembered = Remembered()
+    rejection: Rejection | None = None  # Set if the API server refused a step of the previous plan.
+    backlog: int = 0  # How many resources wait for a worker or are being reconciled.
+    call_cache: CallCache = field(default_factory=CallCache)
+    pods_get_changed: bool = False  # Whether a webhook or LimitRange has changed pods' requests here.

@@ -252,7 +252,7 @@ class _Allocator:
         nodes = [pod.node for pod in self.in_base] or [assigned.get(topology.HOSTNAME)]
         if (node := min(filter(None, nodes), default=None)) is None:
             return None
-        answer = self.job.snapshot.memory.answers.get(NodeLabels(node))
+        answer = self.job.snapshot.remembered.answers.get(NodeLabels(node))
         if isinstance(answer, dict):
             return {level: answer[level]} if level in answer else {}
         self.lookups = (NodeLabels(node),)

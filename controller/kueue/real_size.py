@@ -66,7 +66,7 @@ def real_pod_sets(job: Queued, queue: str, request: Request, lead: Object | None
         pod_set = pod_sets[index]
         if index == 0 and lead:
             pod_sets[index] = _resized(pod_set, lead)
-        elif (real := job.snapshot.memory.answers.get(trial := _trial(job, pod))) is None:
+        elif (real := job.snapshot.remembered.answers.get(trial := _trial(job, pod))) is None:
             trials.append(trial)
         elif isinstance(real, SpecError):
             raise SpecError(f"{pod_set['name']} {real.field}", real.problem)

@@ -50,8 +50,11 @@ class Job(Queued, Generic[Spec_co]):
         return self.resource.ref.uid not in pod_creators(self.snapshot)
 
 
-def stored_status(snapshot: Snapshot, resource: Resource) -> Status:
-    return snapshot.memo.call(Status.parse, resource.raw.get("status") or {}, "status")
+def stored_status(resource: Resource) -> Status:
+    """Returns the status that the API server has, or raises the reason why it cannot be parsed."""
+    if error := resource.status_error:
+        raise SpecError(error.field, error.problem)
+    return resource.status
 
 
 def make_job(

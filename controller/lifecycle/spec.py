@@ -19,7 +19,7 @@ class EffectiveSpec(Generic[Spec]):
 
 
 def effective_spec(snapshot: Snapshot, resource: Resource, stand_in: Spec) -> EffectiveSpec[Spec]:
-    return snapshot.memo.call(_parse, resource.raw.get("spec", {}), stand_in)
+    return snapshot.call_cache.call(_parse, resource.raw.get("spec", {}), stand_in)
 
 
 def _parse(raw: Object, stand_in: Spec) -> EffectiveSpec[Spec]:

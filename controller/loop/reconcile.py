@@ -1,13 +1,15 @@
-"""Snapshot, decide, apply, until nothing is left to do for a key."""
+"""Reconciles one resource: takes a snapshot, decides on a plan and applies it, until no write is left."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import datetime
+from enum import StrEnum, auto
 
 import structlog
 
-from spark_kueue.controller.decision.memo import Memo
+from spark_kueue.controller.decision.call_cache import CallCache
 from spark_kueue.controller.decision.plan import (
     Delete,
     Event,
@@ -20,195 +22,205 @@ from spark_kueue.controller.decision.plan import (
     Step,
     Together,
 )
-from spark_kueue.controller.decision.snapshot import Key, Memory, Resource, Snapshot
+from spark_kueue.controller.decision.snapshot import Key, Resource, Snapshot
 from spark_kueue.controller.lifecycle.rejections import describe
+from spark_kueue.controller.loop.caches import Caches
+from spark_kueue.controller.loop.key_state import KeyState
 from spark_kueue.controller.loop.lookups import Answer, Lookups, TemplateReader
-from spark_kueue.controller.loop.wakeups import Observer, Wakeups, key_of, priority_of
+from spark_kueue.controller.loop.wakeups import Wakeups, priority_of
 from spark_kueue.controller.runtime.events import Recorder
 from spark_kueue.controller.runtime.queue import Priority, WorkQueue
 from spark_kueue.controller.runtime.right_of_way import RightOfWay
-from spark_kueue.controller.runtime.writer import Conflict, Rejected, Unavailable, Writer
+from spark_kueue.controller.runtime.writer import (
+    Conflict,
+    NoEffect,
+    Rejected,
+    Unavailable,
+    WebhookUnavailable,
+    WriteFailed,
+    Writer,
+)
 from spark_kueue.kube.api import Api, ApiError, path
 from spark_kueue.models import reasons
 from spark_kueue.models.kinds import POD, WORKLOAD
-from spark_kueue.models.resource_type import ResourceType
 from spark_kueue.models.settings import Settings
+from spark_kueue.models.status import Status
 
-# A job is taken as far as it will go, since finishing work beats starting more; then others get a turn.
-_PASSES = 8
-_NO_EFFECT = "it had no effect. The object may be terminating, or have lost the operator's name label."
-_NO_MEMORY = Memory()
+# One reconcile makes up to this many decisions, since finishing one job's work beats starting another's.
+_MOST_DECISIONS = 8
+_EMPTY_STATE = KeyState()
 _log = structlog.get_logger()
+
+
+class Outcome(StrEnum):
+    """How a reconcile ended. The values are the `outcome` label of `reconciles_total`."""
+
+    DONE = auto()  # The last plan had no steps.
+    UNFINISHED = auto()  # Work is left, but other resources get a turn first.
+    CONFLICT = auto()
+    REJECTED = auto()
+    UNAVAILABLE = auto()
+    ERROR = auto()  # An unexpected exception was raised.
 
 
 class Reconciler:
     def __init__(
         self,
         api: Api,
+        caches: Caches,
         queue: WorkQueue[Key],
         recorder: Recorder,
         settings: Callable[[], Settings],
         read_template: TemplateReader,
         now: Callable[[], datetime],
-        observe: Observer,
-        types: Sequence[ResourceType],
         decide: Callable[[Snapshot, datetime], Plan],
     ) -> None:
-        self._decide_on = decide
-        self._api, self._queue, self._recorder, self._settings, self._now = (
-            api,
-            queue,
-            recorder,
-            settings,
-            now,
-        )
-        self._wakeups = Wakeups(queue, types, settings(), observe, recorder.forget)
-        self._caches, self._memories = self._wakeups.caches, self._wakeups.memories
+        self._api, self._caches, self._queue, self._recorder = api, caches, queue, recorder
+        self._settings, self._now, self._decide_on = settings, now, decide
+        self.states: defaultdict[Key, KeyState] = defaultdict(KeyState)
+        self._wakeups = Wakeups(queue, caches, self.states)
         self._lookups = Lookups(api, read_template, settings, self._deliver)
-        # What a failed plan wrote to. The cache may lack our write, or the one that it conflicted with.
-        self._doubts: dict[Key, list[Ref]] = {}
-        self.watch_specs, self.resources = self._caches.watch_specs, self._caches.resources
         self._right_of_way = RightOfWay(api)
-        self.writer = Writer(self._right_of_way, [watch.store for watch in self.watch_specs])
+        self.writer = Writer(self._right_of_way, [watch.store for watch in caches.watch_specs])
+        for each in caches.kinds.values():
+            each.resources.subscribe(
+                lambda old, new: recorder.forget(old.ref.uid) if old and not new else None
+            )
 
     def wake_all(self) -> None:
-        for store in self.resources.values():
-            for resource in store.values():
-                self._wakeups.wake(key_of(resource), Priority.IDLE)
+        for resource in self._caches.resources():
+            self._wakeups.wake(resource.key, Priority.IDLE)
 
     def stop(self) -> None:
-        """Cancels the reads that run beside the workers."""
+        """Cancels the lookups that are running."""
         self._lookups.cancel()
 
-    async def reconcile(self, key: Key) -> str:
-        """Returns the outcome in one word, and has arranged the next visit if one is needed."""
-        self._wakeups.in_progress[key] = False
+    async def reconcile(self, key: Key) -> Outcome:
+        """Reconciles one resource, and queues it again if it has changed meanwhile or a write has failed."""
+        state = self.states[key]
+        state.in_progress = True
         ending = self._queue.priority(key) <= Priority.END
         try:
             with self._right_of_way.claim() if ending else nullcontext():
-                outcome = await self._settle(key)
+                outcome = await self._decide_and_apply(key, state)
         except Exception as error:
-            if resource := self.resources[key.kind].get(key.namespace, key.name):
+            if resource := self._caches.resource(key):
                 message = f"The operator met an unexpected {type(error).__name__}; its log has the details."
                 self._recorder.record(resource.ref, Event(reasons.RECONCILE_ERROR, message))
             raise
         finally:
-            changed = self._wakeups.in_progress.pop(key)
-        if changed or outcome == "unfinished":
-            self._wakeups.wake(key, priority_of(self.resources[key.kind].get(key.namespace, key.name)))
-        elif outcome != "done":
+            changed, state.changed, state.in_progress = state.changed, False, False
+            if state == _EMPTY_STATE:
+                del self.states[key]
+        if changed or outcome == Outcome.UNFINISHED:
+            self._wakeups.wake(key, priority_of(self._caches.resource(key)))
+        elif outcome != Outcome.DONE:
             self._queue.retry(key)
         return outcome
 
-    async def _settle(self, key: Key) -> str:
-        failed_before = key in self._doubts
-        done: tuple[Step, ...] = ()
-        memo = Memo()
-        for _ in range(_PASSES):
+    async def _decide_and_apply(self, key: Key, state: KeyState) -> Outcome:
+        """Makes and applies plans until one has no steps, or one fails."""
+        failed_before = state.unconfirmed_writes is not None
+        applied: tuple[Step, ...] = ()
+        call_cache = CallCache()
+        for _ in range(_MOST_DECISIONS):
             plan = Plan()
             try:
-                if key in self._doubts:
-                    await self._resolve_doubts(key)
-                snapshot, plan = self._decide(key, memo)
-                if done and plan.steps == done:
-                    raise Rejected(Rejection(done[-1], 500, _NO_EFFECT))
-                await self._carry_out(snapshot, plan)
+                await self._confirm_writes(key, state)
+                state.changed = False
+                snapshot, plan = self._decide(key, call_cache)
+                if applied and plan.steps == applied:
+                    raise NoEffect(applied[-1])
+                await self._apply(snapshot, plan)
             except Conflict:
-                self._doubt(key, plan)
-                if not self._wakeups.in_progress[key]:  # The event that we lack will wake the key.
-                    return "conflict"
-            except Rejected as rejected:
-                # As a rule that is a webhook whose cache lags, which is not worth a write the first time.
-                if not_found := rejected.rejection.code == 404:
-                    self._doubt(key, plan)
-                if failed_before or not not_found:
-                    await self._report(key, rejected.rejection)
-                return "rejected"
-            except Unavailable as trouble:
-                self._doubt(key, plan)
-                # One hiccup is not worth a write, but a webhook that stays down is.
-                if failed_before and trouble.step and "webhook" in str(trouble):
-                    await self._report(key, Rejection(trouble.step, 503, str(trouble)))
-                return "unavailable"
+                _mark_unconfirmed(key, state, plan)
+                if not state.changed:  # The watch event that the cache lacks will wake the key.
+                    return Outcome.CONFLICT
+            except Rejected as failure:
+                if failure.may_be_early:
+                    _mark_unconfirmed(key, state, plan)
+                if failed_before or not failure.may_be_early:
+                    await self._report(key, failure.rejection)
+                return Outcome.REJECTED
+            except Unavailable as failure:
+                _mark_unconfirmed(key, state, plan)
+                # A single failure is not worth a status write, but a webhook that stays down is.
+                if failed_before and isinstance(failure, WebhookUnavailable):
+                    await self._report(key, failure.rejection)
+                return Outcome.UNAVAILABLE
             else:
                 if not plan.steps:
-                    self._rest(snapshot, plan)
-                    return "done"
-                done = plan.steps
-        return "unfinished"
+                    self._finish(snapshot, state, plan)
+                    return Outcome.DONE
+                applied = plan.steps
+        return Outcome.UNFINISHED
 
-    def _decide(self, key: Key, memo: Memo, rejection: Rejection | None = None) -> tuple[Snapshot, Plan]:
-        if rejection is None:
-            self._wakeups.in_progress[key] = False
-        memory = self._memories.get(key, _NO_MEMORY)
-        snapshot = self._caches.snapshot(key, self._settings(), memory, rejection, self._queue.backlog, memo)
+    def _decide(
+        self, key: Key, call_cache: CallCache, rejection: Rejection | None = None
+    ) -> tuple[Snapshot, Plan]:
+        remembered, backlog = self.states[key].remembered, self._queue.backlog
+        snapshot = self._caches.snapshot(key, self._settings(), remembered, rejection, backlog, call_cache)
         return snapshot, self._decide_on(snapshot, self._now())
 
-    async def _carry_out(self, snapshot: Snapshot, plan: Plan) -> None:
-        key = snapshot.key
+    async def _apply(self, snapshot: Snapshot, plan: Plan) -> None:
+        """Makes the plan's writes, then records its events and facts and starts its lookups."""
         try:
             await self.writer.apply(plan.steps)
-        except (Conflict, Rejected, Unavailable):
-            # Once a status is stored, no later plan has its news.
-            if (resource := self._still_there(snapshot)) and _holds_status_of(plan, resource):
-                self._announce(resource, plan)
+        except WriteFailed:
+            # If the status was stored before the failure, no later plan has the events that go with it.
+            if (resource := self._still_there(snapshot)) and resource.status in _statuses_in(plan):
+                self._record(resource, plan.events)
             raise
         if (resource := self._still_there(snapshot)) is None:
-            return  # Anything noted now would never be forgotten.
-        self._announce(resource, plan)
+            return  # Nothing would ever clear what is remembered for a deleted resource.
+        self._record(resource, plan.events)
         if plan.remember:
-            memory = self._memories.get(key, _NO_MEMORY)
-            # A start is complete, so its files are let go and the next attempt reads them afresh.
-            self._memories[key] = replace(memory, facts=frozenset(plan.remember), answers={})
+            # The pods exist now, so the template files are dropped. The next attempt reads them again.
+            state = self.states[snapshot.key]
+            state.remembered = replace(state.remembered, facts=frozenset(plan.remember), answers={})
         for lookup in plan.lookups:
-            self._lookups.ask(key, lookup, again=lookup in snapshot.memory.answers)
+            self._lookups.ask(snapshot.key, lookup, again=lookup in snapshot.remembered.answers)
 
     def _still_there(self, snapshot: Snapshot) -> Resource | None:
-        key, resource = snapshot.key, snapshot.resource
-        current = self.resources[key.kind].get(key.namespace, key.name)
+        """Returns the newest version of the snapshot's resource, unless it has been deleted or replaced."""
+        resource, current = snapshot.resource, self._caches.resource(snapshot.key)
         return current if resource and current and current.ref.uid == resource.ref.uid else None
 
-    def _announce(self, resource: Resource, plan: Plan) -> None:
-        for event in plan.events:
+    def _record(self, resource: Resource, events: Iterable[Event]) -> None:
+        for event in events:
             self._recorder.record(resource.ref, event)
 
-    def _rest(self, snapshot: Snapshot, plan: Plan) -> None:
+    def _finish(self, snapshot: Snapshot, state: KeyState, plan: Plan) -> None:
+        """Resets the key's backoff, sets its timer, and forgets the driver of a job that has ended."""
         key, priority = snapshot.key, priority_of(snapshot.resource)
         self._queue.forget(key)
         if plan.wake_at:
             self._wakeups.wake_later(key, priority, (plan.wake_at - self._now()).total_seconds())
-        if priority == Priority.IDLE and snapshot.memory.driver_ending:
-            self._memories[key] = replace(snapshot.memory, driver_ending=None, facts=frozenset())
+        if priority == Priority.IDLE and snapshot.remembered.driver_ending:
+            state.remembered = replace(snapshot.remembered, driver_ending=None, facts=frozenset())
 
     async def _report(self, key: Key, rejection: Rejection) -> None:
-        snapshot, plan = self._decide(key, Memo(), rejection)
-        # What the plan says is redacted, unlike the server's own words.
-        statuses = (step.body["status"] for step in plan.steps if isinstance(step, Replace) and step.status)
-        told = [each.get("message") for each in statuses] or [event.message for event in plan.events]
-        _log.warning(
-            "A write was refused",
-            code=rejection.code,
-            detail=told or describe(replace(rejection, message="")),
-        )
+        """Decides again with the rejection in the snapshot, so that the status or an event reports it."""
+        snapshot, plan = self._decide(key, CallCache(), rejection)
+        # The plan's messages are logged because they are redacted. The API server's may quote a secret.
+        told = [each.message for each in _statuses_in(plan)] or [event.message for event in plan.events]
+        detail = told or describe(replace(rejection, message=""))
+        _log.warning("A write was refused", code=int(rejection.code), detail=detail)
         if plan.wake_at:
             self._wakeups.wake_later(key, Priority.RUN, (plan.wake_at - self._now()).total_seconds())
         try:
-            await self._carry_out(snapshot, plan)
-        except (Conflict, Rejected, Unavailable):
-            await self._carry_out(
-                snapshot, Plan(events=tuple(event for event in plan.events if event.reason.warning))
-            )
+            await self._apply(snapshot, plan)
+        except WriteFailed:
+            if resource := self._still_there(snapshot):
+                self._record(resource, (event for event in plan.events if event.reason.warning))
 
-    def _doubt(self, key: Key, plan: Plan) -> None:
-        self._doubts.setdefault(key, []).extend(
-            ref for ref in _written(plan.steps) if ref.kind in (key.kind, POD, WORKLOAD)
-        )
+    async def _confirm_writes(self, key: Key, state: KeyState) -> None:
+        """Raises `Conflict` while the cache has an old version of an object that a failed plan wrote to.
 
-    async def _resolve_doubts(self, key: Key) -> None:
-        """Raises `Conflict` while the cache is behind, or we might give one slot to two pods."""
-        doubts = self._doubts[key]
-        while doubts:
-            ref = doubts[-1]
+        A decision from the older version could give one executor's quota to two pods.
+        """
+        while state.unconfirmed_writes:
+            ref = state.unconfirmed_writes[-1]
             if self._caches.version_of(key.kind, ref) == ref.version:
                 try:
                     live = await self._api.request("GET", path(ref.kind, ref.namespace, ref.name))
@@ -218,19 +230,25 @@ class Reconciler:
                 else:
                     if live["metadata"]["resourceVersion"] != ref.version:
                         raise Conflict(f"the cache lacks the newest {ref.kind.name} {ref.name}")
-            doubts.pop()
-        del self._doubts[key]
+            state.unconfirmed_writes.pop()
+        state.unconfirmed_writes = None
 
     def _deliver(self, key: Key, lookup: Lookup, answer: Answer) -> None:
-        if self.resources[key.kind].get(key.namespace, key.name):
-            memory = self._memories.get(key, _NO_MEMORY)
-            self._memories[key] = replace(memory, answers={**memory.answers, lookup: answer})
+        """Remembers the answer to a lookup, and wakes the resource that asked for it."""
+        if self._caches.resource(key):
+            state = self.states[key]
+            state.remembered = replace(state.remembered, answers={**state.remembered.answers, lookup: answer})
             self._wakeups.wake(key, Priority.NEW)
 
 
-def _holds_status_of(plan: Plan, resource: Resource) -> bool:
-    written = (step.body["status"] for step in plan.steps if isinstance(step, Replace) and step.status)
-    return resource.raw["status"] in written
+def _mark_unconfirmed(key: Key, state: KeyState, plan: Plan) -> None:
+    written = (ref for ref in _written(plan.steps) if ref.kind in (key.kind, POD, WORKLOAD))
+    state.unconfirmed_writes = [*(state.unconfirmed_writes or ()), *written]
+
+
+def _statuses_in(plan: Plan) -> list[Status]:
+    writes = (step for step in plan.steps if isinstance(step, Replace) and step.status)
+    return [Status.model_validate(step.body["status"]) for step in writes]
 
 
 def _written(steps: Iterable[Step]) -> Iterator[Ref]:

@@ -11,9 +11,10 @@ import structlog
 
 from spark_kueue.controller.config.live_settings import watched_namespaces
 from spark_kueue.controller.config.template_files import read_template
-from spark_kueue.controller.decision.snapshot import Key
+from spark_kueue.controller.decision.snapshot import Key, Resource
 from spark_kueue.controller.kinds import decide, served_types
-from spark_kueue.controller.loop.reconcile import Reconciler
+from spark_kueue.controller.loop.caches import Caches
+from spark_kueue.controller.loop.reconcile import Outcome, Reconciler
 from spark_kueue.controller.process.cleanup_bindings import CleanupBindings
 from spark_kueue.controller.process.metrics import ResourceMetrics
 from spark_kueue.controller.process.sentinels import Sentinels
@@ -24,8 +25,6 @@ from spark_kueue.controller.runtime import metrics
 from spark_kueue.controller.runtime.events import Recorder
 from spark_kueue.controller.runtime.queue import WorkQueue
 from spark_kueue.kube.api import Api
-from spark_kueue.models.base import Object
-from spark_kueue.models.kinds import Kind
 from spark_kueue.models.settings import Settings
 
 _MOST_WORKERS: Final = 500
@@ -44,11 +43,11 @@ def _now() -> datetime:
     return datetime.now(UTC)
 
 
-def _log_phase(kind: Kind, old: Object, new: Object) -> None:
-    status, metadata = new["status"], new["metadata"]
-    if (phase := status.get("phase")) and phase != old["status"].get("phase"):
-        why = {"reason": status["reason"]} if "reason" in status else {}
-        log.info(phase, kind=kind.name, namespace=metadata["namespace"], name=metadata["name"], **why)
+def _log_phase(old: Resource, new: Resource) -> None:
+    status, ref = new.status, new.ref
+    if status.phase and status.phase != old.status.phase:
+        why = {} if status.reason is None else {"reason": status.reason}
+        log.info(status.phase.value, kind=ref.kind.name, namespace=ref.namespace, name=ref.name, **why)
 
 
 class Leader:
@@ -62,19 +61,14 @@ class Leader:
         self._recorder = Recorder(api, settings, lambda: self._queue.backlog > _CALM_BACKLOG)
         self._sentinels = Sentinels(api)
         self._resource_metrics = ResourceMetrics()
+        self._caches = caches = Caches(served_types(settings()), settings())
+        for each in caches.kinds.values():
+            each.resources.subscribe(self._observe)
         self._reconciler = Reconciler(
-            api,
-            self._queue,
-            self._recorder,
-            settings,
-            read_template,
-            _now,
-            self._observe,
-            served_types(settings()),
-            decide,
+            api, caches, self._queue, self._recorder, settings, read_template, _now, decide
         )
-        self.watches = Watches(api, self._reconciler.watch_specs, spawn, self._news.set, settings())
-        self._cleanup_bindings = CleanupBindings(api, self._reconciler.watch_specs, settings)
+        self.watches = Watches(api, caches.watch_specs, spawn, self._news.set, settings())
+        self._cleanup_bindings = CleanupBindings(api, caches.watch_specs, settings)
         self._workers = Workers(self._queue, self._reconcile, self.watches.settled)
 
     async def run(self) -> None:
@@ -103,10 +97,7 @@ class Leader:
         return self._sentinels.troubles()
 
     def refresh_gauges(self) -> None:
-        stores = self._reconciler.resources.items()
-        resources = (
-            (kind, each.raw) for kind, store in stores for each in store.values() if not each.sentinel
-        )
+        resources = (each for each in self._caches.resources() if not each.sentinel)
         self._resource_metrics.refresh_gauges(resources, _now())
         self.watches.refresh_gauges()
         metrics.QUEUE_DEPTH.set(self._queue.depth)
@@ -148,17 +139,14 @@ class Leader:
                 self.refresh_gauges()
             await asyncio.sleep(1)
 
-    async def _reconcile(self, key: Key) -> str:
+    async def _reconcile(self, key: Key) -> Outcome:
         try:
             return await self._reconciler.reconcile(key)
         finally:  # An error too has come round, and a tenant's spec may be its cause.
             self._sentinels.reconciled(key)
 
-    def _observe(self, kind: Kind, old: Object | None, new: Object | None) -> None:
-        self._sentinels.observe(kind, old, new)
+    def _observe(self, old: Resource | None, new: Resource | None) -> None:
+        self._sentinels.observe(old, new)
         if old and new:
-            _log_phase(kind, old, new)
-            try:
-                self._resource_metrics.observe(kind, old, new, _now())
-            except (ValueError, TypeError):  # Others can write a status, and the key must still be woken.
-                log.exception("Cannot count a change", kind=kind.name, name=new["metadata"]["name"])
+            _log_phase(old, new)
+            self._resource_metrics.observe(old, new, _now())

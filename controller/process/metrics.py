@@ -7,10 +7,9 @@ from typing import Final, NamedTuple
 
 from prometheus_client import ProcessCollector
 
+from spark_kueue.controller.decision.snapshot import Resource
 from spark_kueue.controller.runtime.metrics import REGISTRY, counter, gauge, histogram
 from spark_kueue.models import keys
-from spark_kueue.models.base import Object
-from spark_kueue.models.kinds import Kind
 from spark_kueue.models.status import Phase
 
 ProcessCollector(registry=REGISTRY)
@@ -47,37 +46,36 @@ class ResourceMetrics:
         self._last_seen: dict[_Group, datetime] = {}
         self._eviction_reasons: defaultdict[_Group, set[str]] = defaultdict(set)
 
-    def observe(self, kind: Kind, old: Object, new: Object, now: datetime) -> None:
+    def observe(self, old: Resource, new: Resource, now: datetime) -> None:
         """Counts what happened between two versions of a resource."""
-        before, after = old.get("status") or {}, new.get("status") or {}
-        was, phase = before.get("phase"), after.get("phase")
-        if phase == was or (was is None and before):  # The latter is a takeover, in which nothing happened.
+        was, phase, state = old.status.phase, new.status.phase, new.status.current_state
+        # Apache's operator writes no phase, so the first one after a takeover is not a change.
+        if phase == was or (was is None and old.has_status):
             return
-        group, state = _group(kind, new), after.get("currentState", {})
+        group = _group(new)
         self._note(group, now)
         if phase in (Phase.SUCCEEDED, Phase.FAILED):
             _FINISHED.labels(*group, phase).inc()
-        elif state.get("suspendReason") == "KueueEviction" and state != before.get("currentState"):
-            self._eviction_reasons[group].add(reason := state.get("reason", ""))
+        elif state and state.suspend_reason == "KueueEviction" and state != old.status.current_state:
+            self._eviction_reasons[group].add(reason := state.reason or "")
             _EVICTIONS.labels(*group, reason).inc()
         elif phase in (Phase.ADMITTED, Phase.RUNNING):
             if was in (None, Phase.SUBMITTED, Phase.SCHEDULED_TO_RESTART, Phase.SUSPENDED) and group.queue:
                 _ADMISSION_WAIT.labels(*group).observe(_seconds(_queued_at(old), now))
-            if phase == Phase.RUNNING and (admitted := _admitted_at(after)):
-                _START_LATENCY.labels(*group).observe(_seconds(admitted, now))
+            admitted = next((each for each in new.status.conditions if each.type == "Admitted"), None)
+            if phase == Phase.RUNNING and admitted:
+                _START_LATENCY.labels(*group).observe(_seconds(admitted.last_transition_time, now))
 
-    def refresh_gauges(self, resources: Iterable[tuple[Kind, Object]], now: datetime) -> None:
-        """Counted afresh for each scrape, so that the gauges cannot drift from the cache."""
+    def refresh_gauges(self, resources: Iterable[Resource], now: datetime) -> None:
+        """Counts the cached resources anew, so that the gauges cannot drift from the cache."""
         phases: Counter[tuple[_Group, str]] = Counter()
         executors: Counter[tuple[_Group, str]] = Counter()
-        for kind, raw in resources:
-            group, status = _group(kind, raw), raw.get("status") or {}
+        for resource in resources:
+            group, status = _group(resource), resource.status
             # A resource that was created suspended has no status.
-            phase = status.get("phase") or (
-                Phase.SUSPENDED if raw["spec"].get("suspend") else Phase.SUBMITTED
-            )
-            phases[group, phase] += 1
-            for state, count in status.get("executors", {}).items():
+            initial = Phase.SUSPENDED if resource.raw["spec"].get("suspend") else Phase.SUBMITTED
+            phases[group, status.phase or initial] += 1
+            for state, count in status.executors or ():
                 executors[group, state] += count
         for metric, counts in ((_RESOURCES, phases), (_EXECUTORS, executors)):
             metric.clear()
@@ -107,23 +105,16 @@ class ResourceMetrics:
         self._last_seen[group] = now
 
 
-def _group(kind: Kind, raw: Object) -> _Group:
-    metadata = raw["metadata"]
-    queue = (raw.get("status") or {}).get("queue") or metadata.get("labels", {}).get(keys.QUEUE_NAME, "")
-    return _Group(kind.name, metadata["namespace"], queue)
+def _group(resource: Resource) -> _Group:
+    queue = resource.status.queue or resource.labels.get(keys.QUEUE_NAME, "")
+    return _Group(resource.ref.kind.name, resource.ref.namespace, queue)
 
 
-def _queued_at(raw: Object) -> str:
-    state = (raw.get("status") or {}).get("currentState", {})
-    return str(state.get("lastTransitionTime") or raw["metadata"]["creationTimestamp"])
+def _queued_at(resource: Resource) -> datetime:
+    if state := resource.status.current_state:
+        return state.last_transition_time
+    return datetime.fromisoformat(resource.raw["metadata"]["creationTimestamp"])
 
 
-def _admitted_at(status: Object) -> str | None:
-    conditions = status.get("conditions", ())
-    return next(
-        (each.get("lastTransitionTime") for each in conditions if each.get("type") == "Admitted"), None
-    )
-
-
-def _seconds(since: str, now: datetime) -> float:
-    return max((now - datetime.fromisoformat(since)).total_seconds(), 0)
+def _seconds(since: datetime, now: datetime) -> float:
+    return max((now - since).total_seconds(), 0)

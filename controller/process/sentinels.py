@@ -5,11 +5,8 @@ from dataclasses import dataclass
 
 import structlog
 
-from spark_kueue.controller.decision.plan import ref_of
 from spark_kueue.controller.decision.snapshot import Key, Resource
 from spark_kueue.kube.api import MERGE_PATCH, Api, ApiError, path
-from spark_kueue.models.base import Object
-from spark_kueue.models.kinds import Kind
 
 _COUNTER = "sentinel.dummy.number"
 
@@ -18,7 +15,7 @@ log = structlog.get_logger()
 
 @dataclass(slots=True)
 class _Sentinel:
-    raw: Object
+    resource: Resource
     reconciled: int = 0  # Generations.
     expected: int = 0
     edited_at: float = float("-inf")
@@ -30,15 +27,15 @@ class Sentinels:
         self._api = api
         self._sentinels: dict[Key, _Sentinel] = {}
 
-    def observe(self, kind: Kind, old: Object | None, new: Object | None) -> None:
-        if new and _is_sentinel(kind, new):
-            self._sentinels.setdefault(_key(kind, new), _Sentinel(new)).raw = new
-        elif old and _is_sentinel(kind, old):
-            del self._sentinels[_key(kind, old)]
+    def observe(self, old: Resource | None, new: Resource | None) -> None:
+        if new and new.sentinel:
+            self._sentinels.setdefault(new.key, _Sentinel(new)).resource = new
+        elif old and old.sentinel:
+            del self._sentinels[old.key]
 
     def reconciled(self, key: Key) -> None:
         if sentinel := self._sentinels.get(key):
-            sentinel.reconciled = sentinel.raw["metadata"]["generation"]
+            sentinel.reconciled = sentinel.resource.generation
             sentinel.late &= sentinel.reconciled < sentinel.expected
 
     def troubles(self) -> list[str]:
@@ -54,9 +51,9 @@ class Sentinels:
                 await self._edit(key, sentinel)
 
     async def _edit(self, key: Key, sentinel: _Sentinel) -> None:
-        count = sentinel.raw["spec"].get("sparkConf", {}).get(_COUNTER, "")
+        count = sentinel.resource.raw["spec"].get("sparkConf", {}).get(_COUNTER, "")
         following = int(count) + 1 if count.isdecimal() and len(count) < 19 else 1
-        sentinel.expected = sentinel.raw["metadata"]["generation"] + 1
+        sentinel.expected = sentinel.resource.generation + 1
         try:  # Not through the writer, whose reply would reach the cache without the watch.
             await self._api.request(
                 "PATCH",
@@ -68,11 +65,3 @@ class Sentinels:
             log.warning("Cannot edit a sentinel", namespace=key.namespace, name=key.name, why=error.message)
             # A restart cures neither a tenant's sentinel that refuses edits nor a webhook that is down.
             sentinel.expected = 0
-
-
-def _is_sentinel(kind: Kind, raw: Object) -> bool:
-    return Resource(ref_of(kind, raw["metadata"]), raw).sentinel
-
-
-def _key(kind: Kind, raw: Object) -> Key:
-    return Key(kind, raw["metadata"]["namespace"], raw["metadata"]["name"])

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 import structlog
 
 from spark_kueue.controller.decision.snapshot import Key
+from spark_kueue.controller.loop.reconcile import Outcome
 from spark_kueue.controller.process import metrics
 from spark_kueue.controller.runtime.queue import Priority, WorkQueue
 
@@ -16,7 +17,7 @@ class Workers:
     def __init__(
         self,
         queue: WorkQueue[Key],
-        reconcile: Callable[[Key], Awaitable[str]],
+        reconcile: Callable[[Key], Awaitable[Outcome]],
         settled: Callable[[str], bool],
     ) -> None:
         """A key is parked for as long as its namespace is not `settled`."""
@@ -68,7 +69,7 @@ class Workers:
             log.exception("Reconciling failed; will try again")
             metrics.RECONCILE_ERRORS.labels(kind).inc()
             self._queue.retry(key)
-            outcome = "error"
+            outcome = Outcome.ERROR
         metrics.RECONCILES.labels(kind, outcome).inc()
         metrics.RECONCILE_SECONDS.labels(kind).observe(now() - started)
-        log.debug("Reconciled", outcome=outcome)
+        log.debug("Reconciled", outcome=str(outcome))

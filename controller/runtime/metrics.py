@@ -3,10 +3,7 @@
 from functools import cache, partial
 from typing import Any, Final
 
-import prometheus_client
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
-
-prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
 
 REGISTRY: Final = CollectorRegistry()
 counter = partial(Counter, namespace="spark_kueue", registry=REGISTRY)

@@ -62,13 +62,17 @@ class Store(Generic[T]):
         self.kind = kind
         self._parse = parse
         self._index_of = index
-        self._on_change = on_change
+        self._handlers = [on_change] if on_change else []
         self._entries: dict[_Name, _Entry[T]] = {}
         self._index: dict[Hashable, dict[_Name, T]] = {}
         self._scopes: dict[str, Scope] = {}
 
     def __len__(self) -> int:
         return len(self._entries)
+
+    def subscribe(self, on_change: Callable[[T | None, T | None], None]) -> None:
+        """Adds a handler. It gets the old and the new value, with None for an object that does not exist."""
+        self._handlers.append(on_change)
 
     def get(self, namespace: str, name: str) -> T | None:
         entry = self._entries.get((namespace, name))
@@ -212,15 +216,16 @@ class Store(Generic[T]):
         return old
 
     def _notify(self, old: _Entry[T] | None, new: _Entry[T] | None) -> None:
-        if old is new or self._on_change is None:
+        if old is new:
             return
         if old is not None and new is not None and old.uid != new.uid:
             self._notify(old, None)
             old = None
-        try:
-            self._on_change(None if old is None else old.value, None if new is None else new.value)
-        except Exception:  # One odd object must not hide the changes of all others.
-            log.exception("Cannot handle a change", kind=self.kind.name)
+        for handler in self._handlers:
+            try:
+                handler(None if old is None else old.value, None if new is None else new.value)
+            except Exception:  # One bad object must not stop the watch, or the other handlers.
+                log.exception("Cannot handle a change", kind=self.kind.name)
 
 
 def _name(metadata: Object) -> _Name:

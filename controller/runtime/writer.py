@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext, suppress
+from http import HTTPStatus
 from typing import Any, Final, TypeAlias, assert_never
 
 from spark_kueue.controller.decision.plan import (
@@ -32,22 +33,42 @@ _TOO_LARGE_FOR_ETCD: Final = ("etcdserver: request is too large", "message large
 _Versions: TypeAlias = dict[str, str]
 
 
-class Conflict(Exception):
-    """The decision was made on an old view."""
+class WriteFailed(Exception):
+    """A step of a plan failed, so the later steps were not tried."""
 
 
-class Unavailable(Exception):
-    """Passing trouble, which is never the resource's fault. The write may have landed."""
+class Conflict(WriteFailed):
+    """The plan was made from cached objects that are out of date."""
 
-    def __init__(self, message: str, step: Step | None = None) -> None:
+
+class Unavailable(WriteFailed):
+    """A transient failure, which is never the resource's fault. The write may have been stored."""
+
+
+class WebhookUnavailable(Unavailable):
+    """The API server could not get an answer from an admission webhook."""
+
+    def __init__(self, step: Step, message: str) -> None:
         super().__init__(message)
-        self.step = step
+        self.rejection = Rejection(step, HTTPStatus.SERVICE_UNAVAILABLE, message)
 
 
-class Rejected(Exception):
+class Rejected(WriteFailed):
+    """The API server refused the write."""
+
     def __init__(self, rejection: Rejection) -> None:
         super().__init__(rejection.message)
         self.rejection = rejection
+        # A create gets a 404 mostly from a webhook whose own cache does not have the owner yet.
+        self.may_be_early = rejection.code == HTTPStatus.NOT_FOUND
+
+
+class NoEffect(Rejected):
+    """The API server accepted the write, but the next decision asks for the same write again."""
+
+    def __init__(self, step: Step) -> None:
+        message = "it had no effect. The object may be terminating, or have lost the operator's name label."
+        super().__init__(Rejection(step, HTTPStatus.INTERNAL_SERVER_ERROR, message))
 
 
 class Writer:
@@ -183,7 +204,7 @@ class Writer:
             for position, branch in branches:
                 try:
                     await self._sequence(branch, versions)
-                except (Conflict, Rejected, Unavailable) as failure:
+                except WriteFailed as failure:
                     failures[position] = failure
 
         async with asyncio.TaskGroup() as group:
@@ -237,11 +258,17 @@ def _nothing_holds(metadata: Object) -> bool:
     )
 
 
-def _failure(step: Step, error: ApiError) -> Exception:
+def _failure(step: Step, error: ApiError) -> WriteFailed:
+    """Classifies the API server's error for a step."""
     if any(words in error.message for words in _TOO_LARGE_FOR_ETCD):
         return Rejected(Rejection(step, TOO_LARGE, error.message))
     if error.transient:
-        return Unavailable(error.message, step)
+        # The API server names the webhook only in its message.
+        return (
+            WebhookUnavailable(step, error.message)
+            if "webhook" in error.message
+            else Unavailable(error.message)
+        )
     if error.code in (409, 410) or (error.code == 404 and isinstance(step, Patch | Replace)):
         return Conflict(error.message)
     return Rejected(Rejection(step, error.code, error.message))

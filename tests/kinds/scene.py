@@ -8,7 +8,7 @@ from e2e.sandbox.kueue import merged
 from e2e.sandbox.tenant import history
 from spark_kueue.controller.decision.plan import Replace, Together, ref_of
 from spark_kueue.controller.decision.pod_parser import parse_pod
-from spark_kueue.controller.decision.snapshot import Key, Memory, Resource, Snapshot
+from spark_kueue.controller.decision.snapshot import Key, Remembered, Resource, Snapshot
 from spark_kueue.controller.kinds import decide
 from spark_kueue.controller.lifecycle.preview import EMPTY_CATALOG
 from spark_kueue.models import keys
@@ -52,7 +52,7 @@ class Scene:
     def __init__(self, conf=None, settings=None, **tolerations):
         self.raw = manifests.application("pi", None, conf, applicationTolerations=tolerations)
         self.raw["metadata"] |= {"namespace": "ns", "uid": "app", "resourceVersion": "1", "generation": 1}
-        self.settings, self.memory = Settings(**(settings or {})), Memory()
+        self.settings, self.memory = Settings(**(settings or {})), Remembered()
         self.pods, self.workloads, self.now, self.backlog = {}, [], START, 1
 
     @property
@@ -101,7 +101,7 @@ class Scene:
 
     def step(self, seconds=0, rejection=None):
         self.now += timedelta(seconds=seconds)
-        resource = Resource(ref_of(APPLICATION, self.raw["metadata"]), self.raw)
+        resource = Resource.parse(ref_of(APPLICATION, self.raw["metadata"]), self.raw)
         snapshot = Snapshot(
             APPLICATION_TYPE,
             Key(APPLICATION, "ns", "pi"),

@@ -4,7 +4,7 @@ import pytest
 
 from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.decision.plan import Create, Delete, Patch, TemplateFile
-from spark_kueue.controller.decision.snapshot import Memory
+from spark_kueue.controller.decision.snapshot import Remembered
 from spark_kueue.models import keys, reasons
 from tests.kinds.scene import ADMITTED_POD, PENDING, READY, SUCCEEDED, Scene, flat
 
@@ -23,9 +23,9 @@ def workload_writes(plan):
 def during_outage():
     scene = Scene({"spark.kubernetes.driver.podTemplateFile": FILE.location})
     scene.raw["spec"].pop("driverSpec", None)
-    scene.memory = Memory(answers={FILE: {"spec": {}}})
+    scene.memory = Remembered(answers={FILE: {"spec": {}}})
     scene.admit()
-    scene.memory = Memory(answers={FILE: Notice(reasons.POD_TEMPLATE_UNAVAILABLE, "down")})
+    scene.memory = Remembered(answers={FILE: Notice(reasons.POD_TEMPLATE_UNAVAILABLE, "down")})
     return scene
 
 
@@ -66,7 +66,7 @@ def test_suspending_does_not_wait_for_the_drivers_other_objects():
 def test_after_a_restart_objects_are_created_again_only_for_a_driver_that_may_lack_them(status, again):
     scene = Scene().admit()
     scene.driver(PENDING, metadata=ADMITTED_POD)
-    scene.memory = Memory()
+    scene.memory = Remembered()
     assert bool(created_text(scene.driver(status, metadata=ADMITTED_POD))) == again
 
 

@@ -20,7 +20,7 @@ MASTER = replace(
 
 def steps_of(raw, pods, workloads, parts=()):
     sample = job().snapshot
-    resource = Resource(sample.resource.ref._replace(kind=CLUSTER), raw)
+    resource = Resource.parse(sample.resource.ref._replace(kind=CLUSTER), raw)
     snapshot = replace(
         sample,
         type=CLUSTER_TYPE,

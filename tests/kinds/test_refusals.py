@@ -3,7 +3,7 @@
 import pytest
 
 from spark_kueue.controller.decision.plan import Create, Delete, Patch, Rejection, Replace
-from spark_kueue.controller.decision.snapshot import Memory
+from spark_kueue.controller.decision.snapshot import Remembered
 from spark_kueue.models import keys
 from spark_kueue.models.kinds import WORKLOAD
 from tests.kinds.scene import ADMITTED_POD, PENDING, READY, SUCCEEDED, Scene, flat
@@ -51,7 +51,7 @@ def test_so_does_one_that_refuses_the_conf():
     scene = Scene(**BRIEF)
     scene.driver(PENDING)
     for seconds in (5, 10):
-        scene.memory = Memory()
+        scene.memory = Remembered()
         create = Create({"kind": "ConfigMap", "metadata": {"name": "conf"}})
         scene.step(seconds, Rejection(create, 403, FULL))
     assert scene.history[-1] == "SchedulingFailure"

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from spark_kueue.controller.decision.plan import ConfirmNameFree, Create, Patch, Rejection, Replace
-from spark_kueue.controller.decision.snapshot import Memory
+from spark_kueue.controller.decision.snapshot import Remembered
 from tests.kinds.scene import PENDING, READY, SUCCEEDED, UP, Scene, container, flat
 
 NAMES = {Replace: "status", ConfirmNameFree: "no earlier conf"}
@@ -25,7 +25,7 @@ def test_the_conf_comes_after_the_status_that_records_the_pod():
 def test_a_new_process_finishes_a_submission_that_may_be_half_done():
     scene = Scene()
     scene.driver(PENDING)
-    scene.memory = Memory()
+    scene.memory = Remembered()
     assert kinds(scene.step()) == ["Service", "NetworkPolicy", "ConfigMap"]
     assert kinds(scene.driver(READY)) == ["status"]
     assert scene.history == UP
@@ -175,7 +175,7 @@ def test_executor_counts_are_written_at_intervals_not_per_pod():
 def test_the_time_that_a_driver_waited_for_its_conf_is_not_held_against_it():
     scene = Scene()
     scene.driver(PENDING)
-    scene.memory = Memory()
+    scene.memory = Remembered()
     scene.step(3600)
     assert (scene.step().wake_at - scene.now).total_seconds() == 300
 
@@ -197,7 +197,7 @@ def test_a_backlog_holds_back_neither_a_loss_of_executors_nor_the_start_of_a_clo
 
     scene = Scene(applicationTimeoutConfig={"driverStartTimeoutMillis": 20_000})
     scene.driver(PENDING)
-    scene.backlog, scene.memory = 5000, Memory()
+    scene.backlog, scene.memory = 5000, Remembered()
     scene.step(25)
     scene.step()
     assert scene.history[-1] == "DriverRequested"

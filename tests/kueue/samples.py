@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from spark_kueue.controller.decision.plan import Ref
 from spark_kueue.controller.decision.pod_parser import parse_pod
-from spark_kueue.controller.decision.snapshot import Key, Memory, Resource, Snapshot
+from spark_kueue.controller.decision.snapshot import Key, Remembered, Resource, Snapshot
 from spark_kueue.controller.kueue.queued import Queued
 from spark_kueue.controller.lifecycle.preview import EMPTY_CATALOG
 from spark_kueue.models import keys
@@ -48,7 +48,7 @@ def resource(labels=None, annotations=None):
 def job(base=None, extras=(), labels=None, now=NOW, settings=None, answers=None, **shelves):
     flavors = Lister({name: ResourceFlavor(node_labels={"pool": name}) for name in ("usual", "spot")})
     catalog = replace(EMPTY_CATALOG, **({"flavors": flavors} | shelves))
-    own, memory = resource(labels), Memory(answers=answers or {})
+    own, memory = resource(labels), Remembered(answers=answers or {})
     snapshot = Snapshot(
         APPLICATION_TYPE,
         Key(APPLICATION, "ns", "pi"),

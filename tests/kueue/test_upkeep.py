@@ -25,7 +25,7 @@ def running(base, pods=(), **status):
     state = {"currentStateSummary": "RunningHealthy", "lastTransitionTime": stamp()}
     usual = {"queue": "main", "currentState": state, "conditions": conditions}
     sample = job()
-    resource = Resource(sample.resource.ref, sample.resource.raw | {"status": usual | status})
+    resource = Resource.parse(sample.resource.ref, sample.resource.raw | {"status": usual | status})
     snapshot = replace(sample.snapshot, resource=resource, pods=pods, workloads=[base])
     return view(snapshot, resource, NOW)
 

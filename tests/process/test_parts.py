@@ -9,7 +9,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from prometheus_client import generate_latest
 
-from spark_kueue.controller.decision.snapshot import Key
+from spark_kueue.controller.decision.plan import Ref
+from spark_kueue.controller.decision.snapshot import Key, Resource
 from spark_kueue.controller.process.metrics import ResourceMetrics
 from spark_kueue.controller.process.sentinels import Sentinels
 from spark_kueue.controller.process.tasks import background
@@ -83,21 +84,21 @@ async def test_a_dead_background_task_ends_all_others():
 
 def sentinel(generation):
     metadata = {"namespace": "a", "name": "pi", "generation": generation, "labels": {keys.SENTINEL: "True"}}
-    return {"metadata": metadata | {"uid": "1", "resourceVersion": "1"}, "spec": {}}
+    return Resource(Ref(*KEY, "1", "1"), {"metadata": metadata, "spec": {}})
 
 
 @pytest.mark.parametrize(("refusal", "late"), [(None, True), (error(500), False), (error(422), False)])
 @virtual
 async def test_a_sentinel_is_late_until_a_worker_has_seen_the_edit(refusal, late):
     api = Lister()
-    api.objects[path(*KEY)] = sentinel(1)
+    api.objects[path(*KEY)] = sentinel(1).raw
     api.trouble, sentinels = refusal, Sentinels(api)
-    sentinels.observe(APPLICATION, None, sentinel(1))
+    sentinels.observe(None, sentinel(1))
     for _ in range(2):
         assert not sentinels.troubles()
         await sentinels.check(60)
         await asyncio.sleep(60)
-    sentinels.observe(APPLICATION, sentinel(1), sentinel(2))
+    sentinels.observe(sentinel(1), sentinel(2))
     assert bool(sentinels.troubles()) == late
     sentinels.reconciled(KEY)
     assert not sentinels.troubles()
@@ -105,23 +106,23 @@ async def test_a_sentinel_is_late_until_a_worker_has_seen_the_edit(refusal, late
 
 def application(namespace, **status):
     metadata = {"namespace": namespace, "name": "pi", "creationTimestamp": NOON.isoformat()}
-    return {"metadata": metadata | {"labels": {keys.QUEUE_NAME: "main"}}, "spec": {}, "status": status}
+    raw = {"metadata": metadata | {"labels": {keys.QUEUE_NAME: "main"}}, "spec": {}, "status": status}
+    return Resource.parse(Ref(APPLICATION, namespace, "pi", "1", "1"), raw)
 
 
 def test_waits_are_measured_from_stored_times_and_a_groups_series_end_after_it():
     metrics, admitted_at = ResourceMetrics(), NOON + timedelta(seconds=90)
-    conditions = [{"type": "Admitted", "lastTransitionTime": admitted_at.isoformat()}]
+    conditions = [{"type": "Admitted", "status": "True", "lastTransitionTime": admitted_at.isoformat()}]
     waiting, admitted, running = (
         application("measured", phase=phase, conditions=conditions)
         for phase in ("Submitted", "Admitted", "Running")
     )
-    metrics.observe(APPLICATION, waiting, admitted, admitted_at)
-    metrics.observe(APPLICATION, admitted, running, admitted_at + timedelta(seconds=7))
+    metrics.observe(waiting, admitted, admitted_at)
+    metrics.observe(admitted, running, admitted_at + timedelta(seconds=7))
     eviction = {"suspendReason": "KueueEviction", "reason": "Preempted"}
-    metrics.observe(
-        APPLICATION, running, application("measured", phase="Suspended", currentState=eviction), NOON
-    )
-    metrics.refresh_gauges([(APPLICATION, running)], NOON + timedelta(hours=1))
+    eviction |= {"currentStateSummary": "Suspended", "lastTransitionTime": NOON.isoformat()}
+    metrics.observe(running, application("measured", phase="Suspended", currentState=eviction), NOON)
+    metrics.refresh_gauges([running], NOON + timedelta(hours=1))
     metrics.refresh_gauges([], NOON + timedelta(hours=1, minutes=5))
     text = generate_latest(REGISTRY).decode()
     assert total(text, "admission_wait_seconds_sum", namespace="measured") == 90

@@ -9,12 +9,15 @@ from spark_kueue.controller import kinds
 from spark_kueue.controller.decision.plan import Delete, Event, Plan, Replace
 from spark_kueue.controller.decision.snapshot import Key
 from spark_kueue.controller.loop import reconcile
+from spark_kueue.controller.loop.caches import Caches
 from spark_kueue.controller.runtime.queue import Priority, WorkQueue
 from spark_kueue.kube.api import ApiError
 from spark_kueue.models import keys
 from spark_kueue.models.application import APPLICATION
+from spark_kueue.models.base import SpecError
 from spark_kueue.models.kinds import POD, WORKLOAD
 from spark_kueue.models.reason import Reason
+from spark_kueue.models.reasons import RECONCILE_ERROR
 from spark_kueue.models.settings import Settings
 from tests.kueue.samples import identity, stamp
 from tests.runtime.stand_ins import virtual
@@ -25,23 +28,16 @@ KEY = Key(APPLICATION, "ns", "pi")
 class Rig:
     """Also the reconciler's API server, which takes only the given methods, and its recorder."""
 
-    def __init__(self, *methods, code=503, decide=kinds.decide):
+    def __init__(self, *methods, code=503, decide=kinds.decide, types=kinds.TYPES):
         self.code = code
         self.methods, self.events, self.queue = methods, [], WorkQueue(5)
+        self.caches = Caches(types, Settings())
         self.reconciler = reconcile.Reconciler(
-            self,
-            self.queue,
-            self,
-            Settings,
-            None,
-            lambda: datetime.now(UTC),
-            lambda *_: None,
-            kinds.TYPES,
-            decide,
+            self, self.caches, self.queue, self, Settings, None, lambda: datetime.now(UTC), decide
         )
 
     def add(self, kind, raw):
-        store = next(watch.store for watch in self.reconciler.watch_specs if watch.store.kind == kind)
+        store = next(watch.store for watch in self.caches.watch_specs if watch.store.kind == kind)
         store.observe(store.open("", ""), "ADDED", raw)
 
     async def request(self, method, path, *, body=None, **_):
@@ -103,3 +99,17 @@ async def test_a_webhook_that_has_yet_to_see_the_owner_is_reported_only_the_seco
         assert await rig.reconciler.reconcile(await rig.queue.get()) == "rejected"
         rig.queue.done(KEY)
     assert rig.events
+
+
+@virtual
+async def test_a_status_that_cannot_be_parsed_stops_only_its_own_resource():
+    rig = Rig("PUT")
+    for name, status in (("bad", {"phase": "Dancing"}), ("pi", {})):
+        rig.add(
+            APPLICATION, manifests.application(name, None) | {"metadata": identity(name), "status": status}
+        )
+    with pytest.raises(SpecError, match=r"status\.phase"):
+        await rig.reconciler.reconcile(await rig.queue.get())
+    assert rig.events == [RECONCILE_ERROR]
+    assert await rig.queue.get() == KEY
+    assert await rig.reconciler.reconcile(KEY) == "unavailable"  # It got as far as creating its driver.

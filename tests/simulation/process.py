@@ -6,6 +6,7 @@ from enum import StrEnum
 import orjson
 
 from spark_kueue.controller.kinds import TYPES
+from spark_kueue.controller.loop.caches import Caches
 from spark_kueue.controller.loop.reconcile import Reconciler
 from spark_kueue.controller.runtime.queue import WorkQueue
 from spark_kueue.controller.runtime.store import ALL, Listing
@@ -82,18 +83,11 @@ class Process:
         self.alive = True
         self.with_events = set()
         self.queue = WorkQueue(50)
+        self.caches = Caches(TYPES, _SETTINGS)
         self.reconciler = Reconciler(
-            self,
-            self.queue,
-            self,
-            lambda: _SETTINGS,
-            None,
-            self._clock.now,
-            lambda *_: None,
-            TYPES,
-            operator.decide,
+            self, self.caches, self.queue, self, lambda: _SETTINGS, None, self._clock.now, operator.decide
         )
-        self.watches = [Watch(operator, watch) for watch in self.reconciler.watch_specs]
+        self.watches = [Watch(operator, watch) for watch in self.caches.watch_specs]
         self._tasks = [self._clock.create_task(self._work()) for _ in range(_WORKERS)]
 
     def kill(self):

@@ -7,6 +7,7 @@ import pytest
 
 from e2e.sandbox.kueue import merged
 from spark_kueue.controller.decision.plan import ConfirmNoOthers, Delete, Plan, Replace, Together, unchanged
+from spark_kueue.controller.decision.snapshot import Resource
 from spark_kueue.controller.kinds import decide
 from spark_kueue.controller.runtime.queue import WorkQueue
 from spark_kueue.models.status import ACTIVE, STOPPING
@@ -53,9 +54,9 @@ def with_raw(snapshot, raw):
 
 @misreading
 def starts_over_when_the_driver_is_missing(snapshot):
-    raw, uids = snapshot.resource.raw, {pod.ref.uid for pod in snapshot.pods}
-    missing = summary(raw) in ACTIVE and raw["status"]["driver"]["uid"] not in uids
-    return with_raw(snapshot, raw | {"status": {}}) if missing else snapshot
+    resource, uids = snapshot.resource, {pod.ref.uid for pod in snapshot.pods}
+    missing = resource.state_name in ACTIVE and resource.status.driver.uid not in uids
+    return replace(snapshot, resource=Resource(resource.ref, resource.raw)) if missing else snapshot
 
 
 @misreading
@@ -66,7 +67,7 @@ def restarts_whatever_the_policy(snapshot):
 
 @misreading
 def overlooks_its_workload_once_running(snapshot):
-    return replace(snapshot, workloads=()) if phase_of(snapshot.resource.raw) == "Running" else snapshot
+    return replace(snapshot, workloads=()) if snapshot.resource.status.phase == "Running" else snapshot
 
 
 @misreading
@@ -74,7 +75,7 @@ def trusts_the_exit_code_of_a_deleted_driver(snapshot):
     return replace(
         snapshot,
         pods=[replace(pod, deletion_deadline=None) for pod in snapshot.pods],
-        memory=replace(snapshot.memory, driver_ending=None),
+        remembered=replace(snapshot.remembered, driver_ending=None),
     )
 
 
@@ -113,7 +114,7 @@ def trusts_the_exit_code_in_a_shutdown(snapshot):
         return replace(pod, driver=replace(pod.driver, status=status))
 
     pods = [plain(pod) if pod.driver else pod for pod in snapshot.pods]
-    return replace(snapshot, pods=pods, memory=replace(snapshot.memory, driver_ending=None))
+    return replace(snapshot, pods=pods, remembered=replace(snapshot.remembered, driver_ending=None))
 
 
 @misreading

@@ -21,7 +21,7 @@ _OUTAGE_PATIENCE = timedelta(minutes=1)  # A hiccup of the template's server mus
 
 def template_files(app: Application) -> dict[str, Object] | Plan:
     """The content of the files that the conf names, or a plan that has them read."""
-    answers, files = app.snapshot.memory.answers, {}
+    answers, files = app.snapshot.remembered.answers, {}
     for key, location in template_locations(app.spec).items():
         match answers.get(lookup := TemplateFile(location)):
             case SpecError() as error:
@@ -54,7 +54,7 @@ def driver_objects(
     if app_id and app.lead and app.lead.driver:
         # The Service and the executors must match the driver, which an earlier operator may have created.
         app_id = app.lead.driver.app_id or app_id
-    return snapshot.memo.call(
+    return snapshot.call_cache.call(
         build_driver, key.name, key.namespace, attempt, app.spec, settings, files, placements, app_id
     )
 

@@ -48,7 +48,7 @@ _WAY_UP = (
 
 
 def observe(app: Application) -> Plan:
-    driver, first_sign = app.lead, app.snapshot.memory.driver_ending
+    driver, first_sign = app.lead, app.snapshot.remembered.driver_ending
     uid = app.status.driver.uid if app.status.driver else driver and driver.ref.uid
     witness = first_sign if first_sign and first_sign.ref.uid == uid else driver
     if witness and (ended := outcome_of(witness)):
@@ -96,7 +96,11 @@ def _when_lost(app: Application) -> Plan:
 def _finish_submission(app: Application, driver: Pod) -> Plan | None:
     """After a crash or a failed write, the driver may still lack its conf."""
     # The conf is created last, and no pod gets past Pending without it.
-    if driver.phase != "Pending" or driver.ref.uid in app.snapshot.memory.facts or app.status.driver is None:
+    if (
+        driver.phase != "Pending"
+        or driver.ref.uid in app.snapshot.remembered.facts
+        or app.status.driver is None
+    ):
         return None
     try:
         creates = creates_for(app, driver)
@@ -104,7 +108,7 @@ def _finish_submission(app: Application, driver: Pod) -> Plan | None:
         return end(app, app.status, StateName.SCHEDULING_FAILURE, reasons.INVALID_SPEC, str(error))
     if isinstance(creates, Plan):
         timeout = _timeout(app, driver, app.status)
-        troubled = any(isinstance(answer, Notice) for answer in app.snapshot.memory.answers.values())
+        troubled = any(isinstance(answer, Notice) for answer in app.snapshot.remembered.answers.values())
         first_read = creates.lookups and not troubled
         if timeout and app.now >= timeout[0] and not first_read:
             return None

@@ -107,7 +107,7 @@ def restore_config_maps(app: Application, driver: Pod) -> Plan:
     The job may have been using those of another run, which go when that run's driver goes.
     """
     pending = [pod for pod in app.pods if pod.phase == "Pending" and pod.node and not pod.deleting]
-    facts = app.snapshot.memory.facts
+    facts = app.snapshot.remembered.facts
     untried = [pod for pod in pending if f"restored/{pod.ref.uid}" not in facts]
     if not (app.spec.config_map_specs and untried):
         return Plan()

@@ -21,7 +21,7 @@ _FOR_EVER = timedelta(days=36_500)
 
 
 def view(snapshot: Snapshot, resource: Resource, now: datetime) -> Application:
-    stored = stored_status(snapshot, resource)
+    stored = stored_status(resource)
     drivers = [pod for pod in snapshot.pods if pod.driver and pod.owner_uid == resource.ref.uid]
     driver_uids = {pod.ref.uid for pod in drivers} | ({stored.driver.uid} if stored.driver else set())
     executors = [pod for pod in snapshot.pods if pod.role == "executor" and _is_own(pod, driver_uids, stored)]

@@ -49,7 +49,7 @@ def converge(cluster: Cluster, objects: ClusterObjects, *, edited: bool) -> Plan
         elif same_source and not contains(part.raw, wanted):
             # A webhook may undo the repair, so each version is repaired only once.
             drifted.append(fact := f"{part.ref.uid}/{part.ref.version}")
-            steps += [] if fact in cluster.snapshot.memory.facts else [_replace(part, wanted)]
+            steps += [] if fact in cluster.snapshot.remembered.facts else [_replace(part, wanted)]
     steps += [Delete(part.ref) for part in existing.values() if edited and not _is_deleting(part)]
     return Plan(tuple(sorted(steps, key=_can_wait)), remember=tuple(drifted))
 

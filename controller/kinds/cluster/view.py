@@ -49,7 +49,7 @@ def view(snapshot: Snapshot, resource: Resource, now: datetime) -> Cluster:
         resource,
         now,
         spec=effective_spec(snapshot, resource, _STAND_IN),
-        stored=stored_status(snapshot, resource),
+        stored=stored_status(resource),
         lead=min((pod for pod in pods if pod.role == "master"), key=lambda pod: pod.ref.name, default=None),
         pods=pods,
         confirm_no_pods=no_hidden_pods(snapshot),
@@ -67,7 +67,7 @@ def worker_counts(cluster: Cluster) -> WorkerCounts:
 
 def cluster_objects(cluster: Cluster, placements: Mapping[str, Placement] | None) -> ClusterObjects:
     key, settings = cluster.snapshot.key, cluster.snapshot.settings
-    return cluster.snapshot.memo.call(
+    return cluster.snapshot.call_cache.call(
         build_cluster, key.name, key.namespace, cluster.spec, settings, placements
     )
 

@@ -1,4 +1,4 @@
-"""Results of pure functions, kept while a worker holds one key: its passes would repeat most of them."""
+"""Caches the results of pure functions for one reconcile, whose decisions would repeat most of the calls."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, TypeVarTuple
@@ -7,8 +7,11 @@ T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 
-class Memo:
-    """Arguments are compared, not hashed, since most are dictionaries. Results must not be mutated."""
+class CallCache:
+    """Finds an earlier call by comparing arguments, since most are dictionaries and cannot be hashed.
+
+    Callers share the results, so they must not mutate them.
+    """
 
     __slots__ = ("_calls",)
 

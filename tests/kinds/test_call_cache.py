@@ -1,0 +1,11 @@
+from unittest.mock import Mock
+
+from spark_kueue.controller.decision.call_cache import CallCache
+
+
+def test_equal_arguments_share_a_result_and_others_do_not():
+    cache, first, second = CallCache(), Mock(side_effect=lambda conf: [conf]), Mock(return_value="other")
+    result = cache.call(first, {"key": "a"})
+    assert cache.call(first, {"key": "b"}) == [{"key": "b"}]
+    assert cache.call(first, {"key": "a"}) is result
+    assert (first.call_count, cache.call(second, {"key": "a"})) == (2, "other")
