@@ -47,6 +47,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Detail
+      type: string
+      jsonPath: .status.reasonDetail
+      priority: 1
     - name: Message
       type: string
       jsonPath: .status.message
@@ -349,6 +353,9 @@ spec:
               reason:
                 type: string
                 description: Why it is not running, or not in full, in one word.
+              reasonDetail:
+                type: string
+                description: 'A more precise reason, where the operator knows one: QuotaRefused, WaitingForTopology.'
               message:
                 type: string
                 description: Why it is not running, or not in full.
@@ -444,6 +451,9 @@ spec:
                     description: The attempt's policies that differ from the defaults. They hold while an edit is
                       refused.
                     x-kubernetes-preserve-unknown-fields: true
+              invalidField:
+                type: string
+                description: The field that made it fail with InvalidSpec. Clusters only.
               appliedGeneration:
                 type: integer
                 description: The generation that the StatefulSets were built from. Clusters only.
@@ -713,6 +723,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Detail
+      type: string
+      jsonPath: .status.reasonDetail
+      priority: 1
     - name: Message
       type: string
       jsonPath: .status.message
@@ -1015,6 +1029,9 @@ spec:
               reason:
                 type: string
                 description: Why it is not running, or not in full, in one word.
+              reasonDetail:
+                type: string
+                description: 'A more precise reason, where the operator knows one: QuotaRefused, WaitingForTopology.'
               message:
                 type: string
                 description: Why it is not running, or not in full.
@@ -1110,6 +1127,9 @@ spec:
                     description: The attempt's policies that differ from the defaults. They hold while an edit is
                       refused.
                     x-kubernetes-preserve-unknown-fields: true
+              invalidField:
+                type: string
+                description: The field that made it fail with InvalidSpec. Clusters only.
               appliedGeneration:
                 type: integer
                 description: The generation that the StatefulSets were built from. Clusters only.
@@ -1393,6 +1413,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Detail
+      type: string
+      jsonPath: .status.reasonDetail
+      priority: 1
     - name: Message
       type: string
       jsonPath: .status.message
@@ -1522,6 +1546,9 @@ spec:
               reason:
                 type: string
                 description: Why it is not running, or not in full, in one word.
+              reasonDetail:
+                type: string
+                description: 'A more precise reason, where the operator knows one: QuotaRefused, WaitingForTopology.'
               message:
                 type: string
                 description: Why it is not running, or not in full.
@@ -1617,6 +1644,9 @@ spec:
                     description: The attempt's policies that differ from the defaults. They hold while an edit is
                       refused.
                     x-kubernetes-preserve-unknown-fields: true
+              invalidField:
+                type: string
+                description: The field that made it fail with InvalidSpec. Clusters only.
               appliedGeneration:
                 type: integer
                 description: The generation that the StatefulSets were built from. Clusters only.
@@ -1886,6 +1916,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Detail
+      type: string
+      jsonPath: .status.reasonDetail
+      priority: 1
     - name: Message
       type: string
       jsonPath: .status.message
@@ -2015,6 +2049,9 @@ spec:
               reason:
                 type: string
                 description: Why it is not running, or not in full, in one word.
+              reasonDetail:
+                type: string
+                description: 'A more precise reason, where the operator knows one: QuotaRefused, WaitingForTopology.'
               message:
                 type: string
                 description: Why it is not running, or not in full.
@@ -2110,6 +2147,9 @@ spec:
                     description: The attempt's policies that differ from the defaults. They hold while an edit is
                       refused.
                     x-kubernetes-preserve-unknown-fields: true
+              invalidField:
+                type: string
+                description: The field that made it fail with InvalidSpec. Clusters only.
               appliedGeneration:
                 type: integer
                 description: The generation that the StatefulSets were built from. Clusters only.

@@ -24,6 +24,7 @@ def definition(resource_type: ResourceType) -> Object:
             _column("Suspend", "boolean", ".spec.suspend"),
             _column("Reason", "string", ".status.reason"),
             _column("Age", "date", ".metadata.creationTimestamp"),
+            _column("Detail", "string", ".status.reasonDetail") | {"priority": 1},
             _column("Message", "string", ".status.message") | {"priority": 1},
         ],
         "schema": {

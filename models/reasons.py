@@ -4,32 +4,67 @@ The operator writes these reasons, `spark-kueue status` explains them, and `make
 docs/troubleshooting.md. To add one, define it below with the class of the table that should list it.
 """
 
+from typing import Self
+
 from spark_kueue.models import keys
-from spark_kueue.models.reason import (
-    BY_NAME,
-    Blocked,
-    Disruption,
-    Failure,
-    NotRunning,
-    OperatorWarning,
-    Reason,
-    Stopped,
-    Waiting,
-)
+from spark_kueue.models.reason import Reason
 
-DEFINED = BY_NAME  # Every reason below, by its name and by each of its synonyms.
+DEFINED: dict[str, "Explained"] = {}  # Every reason with a meaning, by its name and by each synonym.
 
-_LOG = "Read the driver's log: spark-kueue logs {job}{n}"
+
+class Explained(Reason):
+    """A reason with advice for the job's owner. Each subclass is one table of docs/troubleshooting.md."""
+
+    meaning: str
+    cure: str  # `{job}` stands for the job's name, and `{n}` for the flag that names its namespace.
+
+    def means(self, meaning: str, cure: str) -> Self:
+        """Gives the reason its meaning and its cure, and adds it to `DEFINED`."""
+        self.meaning, self.cure = meaning, cure
+        DEFINED.update(dict.fromkeys((self, *self.synonyms), self))
+        return self
+
+    def like(self, other: "Explained") -> Self:
+        """Defines the reason with the meaning and the cure of another."""
+        return self.means(other.meaning, other.cure)
+
+
+class Waiting(Explained):
+    """The job waits in its queue, and the wait ends by itself."""
+
+
+class Blocked(Explained):
+    """The job waits in its queue until someone acts."""
+
+
+class NotRunning(Explained):
+    """The job does not start, or some of its pods do not run."""
+
+
+class Stopped(Explained):
+    """The job was stopped, and can start again."""
+
+
+class Failure(Explained):
+    """The job's attempt failed."""
+
+
+class Disruption(Explained):
+    """Kubernetes stopped one of the job's pods."""
+
+
+class OperatorWarning(Explained):
+    """Something is wrong that the job's status does not show, so only an event reports it."""
+
+    warning = True
+
+
 _RESUME = "spark-kueue resume {job}{n}"
 _RESTART = "spark-kueue suspend {job}{n} && " + _RESUME
-_AFTER_EDIT = f"Pods that exist take an edit only at a restart: {_RESTART}"
 _DOCTOR = "spark-kueue doctor{n}"
 _EVENTS = "kubectl events{n}"
-_WORKLOADS = "kubectl get workloads{n}"
 _OTHER_QUEUE = f"set its label {keys.QUEUE_NAME} to another of these: kubectl get localqueues{{n}}"
-_SAFE_TO_RERUN = (
-    "Submit it again if it has ended. restartPolicy: OnInfrastructureFailure does that by itself."
-)
+_RERUN = "Submit it again if it has ended. restartPolicy: OnInfrastructureFailure does that by itself."
 
 WAITING_FOR_QUOTA = Waiting("WaitingForQuota").means(
     "The quota that it needs is in use.",
@@ -45,7 +80,7 @@ BEHIND_OTHER_JOBS = Waiting("BehindOtherJobs").means(
     f"Wait, or raise its priority with the label {keys.PRIORITY_CLASS}. To see why the first job waits: "
     "spark-kueue list -A",
 )
-WAITING_FOR_PREEMPTED_WORKLOADS = Waiting("WaitingForPreemptedWorkloads").means(
+WAITING_FOR_PREEMPTED = Waiting("WaitingForPreemptedWorkloads").means(
     "Kueue is preempting other jobs to make room.", "It starts once their pods have stopped."
 )
 PREEMPTION_GATED = Waiting("PreemptionGated").means(
@@ -62,7 +97,8 @@ ADMISSION_CHECK_PENDING = Waiting("AdmissionCheckPending").means(
 )
 ADMISSION_CHECK = Waiting("AdmissionCheck").like(ADMISSION_CHECK_PENDING)
 WORKLOAD_MISSING = Waiting("WorkloadMissing").means(
-    "It has no Workload of its own to wait with.", f"If this lasts, see what there is: {_WORKLOADS}"
+    "It has no Workload of its own to wait with.",
+    "If this lasts, see what there is: kubectl get workloads{n}",
 )
 WORKLOAD_FINISHED = Waiting("WorkloadFinished").like(WORKLOAD_MISSING)
 WORKLOAD_NAME_IN_USE = Waiting("WorkloadNameInUse").like(WORKLOAD_MISSING)
@@ -138,9 +174,7 @@ KUEUE_UNAVAILABLE = Blocked("KueueUnavailable", warning=True).means(
     "The operator cannot queue it as it should.", f"Mend what the message names, or run: {_DOCTOR}"
 )
 KUEUE_ADMISSION_REQUEST_FAILED = Blocked("KueueAdmissionRequestFailed", warning=True).like(KUEUE_UNAVAILABLE)
-KUEUE_RESOURCE_FLAVOR_READ_FAILED = Blocked("KueueResourceFlavorReadFailed", warning=True).like(
-    KUEUE_UNAVAILABLE
-)
+FLAVOR_READ_FAILED = Blocked("KueueResourceFlavorReadFailed", warning=True).like(KUEUE_UNAVAILABLE)
 NOT_DISPATCHED = Blocked("NotDispatched", warning=True).means(
     "It has spec.managedBy, and its queue does not use MultiKueue.",
     "Choose a queue that does, or submit it again without that field.",
@@ -183,7 +217,7 @@ KUEUE_MISCONFIGURED = NotRunning("KueueMisconfigured", warning=True).means(
 )
 PLACEMENT_CONFLICT = NotRunning("PlacementConflict", warning=True).means(
     "A pod's node selector, label or annotation contradicts its admission.",
-    f"Remove it from the spec. {_AFTER_EDIT}",
+    f"Remove it from the spec. Pods that exist take an edit only at a restart: {_RESTART}",
 )
 NODE_READ_FAILED = NotRunning("NodeReadFailed", warning=True).means(
     "The operator cannot read the node that tells where further executors must run.",
@@ -224,10 +258,10 @@ Stopped("PodsReadyTimeout").means(
     f"It is queued again after a pause. To see what held the pods up: {_EVENTS}",
 )
 Stopped("NodeFailures").means("A node that it ran on failed.", "It starts again when there is room.")
-NO_RESERVATION = Stopped("NoReservation").means(
+NO_RESERVATION = Stopped("NoReservation", "KueueEviction").means(
     "Kueue took its quota back.", "It starts again from the beginning once Kueue admits it."
 )
-Stopped("KueueEviction", "FlavorMigration", "EvictedOnManagerCluster").like(NO_RESERVATION)
+Stopped("FlavorMigration", "EvictedOnManagerCluster").like(NO_RESERVATION)
 WORKLOAD_DELETED = Stopped("WorkloadDeleted").means(
     "Its Workload was deleted.",
     "It is queued again with a new one. To keep it from running: spark-kueue suspend {job}{n}",
@@ -256,7 +290,7 @@ INVALID_SPEC = Failure("InvalidSpec", "SchedulingFailure").means(
 )
 CREATE_REFUSED = Failure("CreateRefused").like(INVALID_SPEC)
 POD_FAILED = Failure("PodFailed", "Error", "Failed", "CrashLoopBackOff", "DriverReadyTimedOut").means(
-    "Spark ended with an error, or never became ready.", _LOG
+    "Spark ended with an error, or never became ready.", "Read the driver's log: spark-kueue logs {job}{n}"
 )
 DRIVER_RESTARTED = Failure("DriverRestarted").like(POD_FAILED)
 Failure("OOMKilled").means(
@@ -292,21 +326,19 @@ NODE_PRESSURE = Disruption("NodePressure", "Evicted").means(
     "The node evicted a pod, as a rule for lack of memory or disk.",
     "Request more of what the message names, and submit it again if it has ended.",
 )
-DRAINED = Disruption("Drained").means("Its driver was evicted, as when a node is drained.", _SAFE_TO_RERUN)
+DRAINED = Disruption("Drained").means("Its driver was evicted, as when a node is drained.", _RERUN)
 PREEMPTED_BY_SCHEDULER = Disruption("PreemptedByScheduler").means(
     "Kubernetes' scheduler gave its driver's node to a pod of higher priority.",
-    f"{_SAFE_TO_RERUN} A higher priorityClassName in the driver's pod template makes this rarer.",
+    f"{_RERUN} A higher priorityClassName in the driver's pod template makes this rarer.",
 )
 NODE_TAINTED = Disruption("NodeTainted").means(
-    "Its driver's node got a taint that it does not tolerate.", _SAFE_TO_RERUN
+    "Its driver's node got a taint that it does not tolerate.", _RERUN
 )
 NODE_SHUTDOWN = Disruption("NodeShutdown", "Terminated").means(
-    "The node of one of its pods was shut down.", _SAFE_TO_RERUN
+    "The node of one of its pods was shut down.", _RERUN
 )
-NODE_LOST = Disruption("NodeLost").means(
-    "Its driver's node stopped answering or was removed.", _SAFE_TO_RERUN
-)
-DISRUPTED = Disruption("Disrupted", "DriverEvicted").means("Kubernetes stopped its driver.", _SAFE_TO_RERUN)
+NODE_LOST = Disruption("NodeLost").means("Its driver's node stopped answering or was removed.", _RERUN)
+DISRUPTED = Disruption("Disrupted", "DriverEvicted").means("Kubernetes stopped its driver.", _RERUN)
 
 KUEUE_DISABLED = OperatorWarning("KueueDisabled").means(
     "It runs outside its queue.", f"To see how the operator and Kueue are set up: {_DOCTOR}"
@@ -329,15 +361,7 @@ OperatorWarning("FailedCreate").means(
 )
 
 # The reasons of the state `DriverEvicted` that count as infrastructure failures.
-INFRASTRUCTURE = (
-    DRAINED,
-    PREEMPTED_BY_SCHEDULER,
-    NODE_TAINTED,
-    NODE_SHUTDOWN,
-    NODE_LOST,
-    NODE_PRESSURE,
-    DISRUPTED,
-)
+INFRASTRUCTURE = {each for each in DEFINED.values() if isinstance(each, Disruption)}
 # These events report normal progress, so they have no cure.
 KUEUE_ADMITTED = Reason("KueueAdmitted")
 KUEUE_ADMISSION_PENDING = Reason("KueueAdmissionPending")

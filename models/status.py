@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
 
 from spark_kueue.models.base import Model, Object
 
@@ -49,6 +48,11 @@ STOPPING = FAILURES | {StateName.SUCCEEDED}
 FINAL = frozenset({StateName.RESOURCE_RELEASED, StateName.TERMINATED_WITHOUT_RELEASE})
 
 
+class SuspendReason(StrEnum):
+    SPEC = "SpecSuspend"
+    EVICTION = "KueueEviction"
+
+
 class Phase(StrEnum):
     SUBMITTED = "Submitted"
     ADMITTED = "Admitted"
@@ -68,7 +72,7 @@ class State(Model):
     """What happened."""
     reason: str | None = None
     """The cause in one word, where the state's name does not give it: OOMKilled, Preempted."""
-    suspend_reason: Literal["SpecSuspend", "KueueEviction"] | None = None
+    suspend_reason: SuspendReason | None = None
     """Who suspended it."""
     last_observed_driver_status: Object | None = None
     """The driver's PodStatus at a timeout or an end, with at most five containers of each sort."""
@@ -153,6 +157,8 @@ class Status(Model):
     """The short view. Succeeded and Failed are lasting: no restart follows them."""
     reason: str | None = None
     """Why it is not running, or not in full, in one word."""
+    reason_detail: str | None = None
+    """A more precise reason, where the operator knows one: QuotaRefused, WaitingForTopology."""
     message: str | None = None
     """Why it is not running, or not in full."""
     conditions: list[Condition] = []
@@ -175,6 +181,8 @@ class Status(Model):
     """The last executor of this attempt whose pod was removed because Spark died and a sidecar lived on."""
     driver: DriverRecord | None = None
     """This attempt's driver pod. Applications only."""
+    invalid_field: str | None = None
+    """The field that made it fail with InvalidSpec. Clusters only."""
     applied_generation: int | None = None
     """The generation that the StatefulSets were built from. Clusters only."""
     current_state: State | None = None

@@ -1,4 +1,4 @@
-"""What a decision tells the user about a resource that is not running in full."""
+"""The explanation that a decision puts into the status of a resource that is not fully running."""
 
 from dataclasses import dataclass
 
@@ -8,13 +8,15 @@ from spark_kueue.models.status import Phase
 
 @dataclass(frozen=True, slots=True)
 class Notice:
-    """Why a resource is not running, or not in full."""
+    """Says why a resource is not running, or why some of its pods are not."""
 
     reason: Reason
     message: str
-    phase: Phase | None = None  # Where the state alone would suggest another.
+    phase: Phase | None = None  # Replaces the phase that would follow from the state.
+    detail: Reason | None = None  # A more precise reason, which the command line shows instead.
     quiet: bool = False  # Sends no Warning event, even if the reason is a warning.
 
     @property
     def warning(self) -> bool:
+        """Whether the notice is also sent as a Warning event."""
         return self.reason.warning and not self.quiet

@@ -15,7 +15,7 @@ from spark_kueue.models.names import is_dns_label, is_label_value
 class FlavorMissing(Exception):
     def __init__(self, name: str, cause: str | None) -> None:
         message = f"Cannot read ResourceFlavor {name}: {cause or 'it does not exist'}."
-        self.notice = Notice(reasons.KUEUE_RESOURCE_FLAVOR_READ_FAILED, message)
+        self.notice = Notice(reasons.FLAVOR_READ_FAILED, message)
 
 
 def template_placements(job: Queued, workload: Workload) -> dict[str, Placement]:

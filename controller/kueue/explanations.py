@@ -70,7 +70,9 @@ def why_extras_wait(extras: Sequence[Workload], role: str) -> Notice:
         )
     evicted = extra.holds("Evicted")
     cause = f"Workload {extra.metadata.name}: {evicted.message if evicted else 'it is deactivated'}"
-    return Notice(reasons.WAITING_FOR_QUOTA, f"Some {role}s were refused quota. {cause}")
+    return Notice(
+        reasons.WAITING_FOR_QUOTA, f"Some {role}s were refused quota. {cause}", detail=reasons.QUOTA_REFUSED
+    )
 
 
 def why_held_back(workload: Workload) -> Notice | None:

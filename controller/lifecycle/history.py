@@ -2,12 +2,20 @@
 
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import Literal
 
 from spark_kueue.controller.kueue.queued import Queued
 from spark_kueue.controller.lifecycle.redaction import redacted
 from spark_kueue.models.base import Object
-from spark_kueue.models.status import RUNNING, STOPPING, AttemptInfo, AttemptSummary, State, StateName, Status
+from spark_kueue.models.status import (
+    RUNNING,
+    STOPPING,
+    AttemptInfo,
+    AttemptSummary,
+    State,
+    StateName,
+    Status,
+    SuspendReason,
+)
 
 MOST_ENTRIES = 64
 
@@ -19,7 +27,7 @@ def enter(
     message: str,
     *,
     reason: str | None = None,
-    suspend_reason: Literal["SpecSuspend", "KueueEviction"] | None = None,
+    suspend_reason: SuspendReason | None = None,
     driver_status: Object | None = None,
 ) -> Status:
     # Only a state with a cause repeats what others have said.
@@ -43,7 +51,9 @@ def begin_attempt(
     """Without `info`, as for a cluster, the attempt summaries stay as they are."""
     trim, earlier = job.snapshot.settings.trim_history, status.state_transition_history
     status = enter(job, status, summary, message)
-    status = status.replace(driver=None, queue=None, ungated_time=None, last_executor_failure=None)
+    status = status.replace(
+        driver=None, queue=None, ungated_time=None, last_executor_failure=None, invalid_field=None
+    )
     if trim:
         key = str(last_key(status.state_transition_history))
         status = status.replace(state_transition_history={key: status.current_state})

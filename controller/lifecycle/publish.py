@@ -8,7 +8,7 @@ from spark_kueue.controller.decision.plan import Event, Lookup, Plan, Replace, S
 from spark_kueue.controller.lifecycle.history import last_key, outcome, states
 from spark_kueue.controller.lifecycle.job import Job
 from spark_kueue.controller.lifecycle.redaction import redacted
-from spark_kueue.models import reasons
+from spark_kueue.models import keys, reasons
 from spark_kueue.models.reason import Reason
 from spark_kueue.models.spec import SparkSpec
 from spark_kueue.models.status import (
@@ -93,6 +93,8 @@ def _derive(job: Job[SparkSpec], status: Status, notice: Notice | None, ready: b
     return status.replace(
         phase=phase,
         reason=reason,
+        # A timeout keeps the reason of the wait that caused it, and so also its detail.
+        reason_detail=notice.detail if notice else status.reason_detail if reason == status.reason else None,
         message=message,
         conditions=list(_conditions(job, truths, reason or phase.value, message)),
         # The manager's copy has other generations, and `kubectl wait` there would wait for ever.
@@ -175,11 +177,18 @@ def _news(stored: Status, status: Status) -> Iterator[Event]:
             yield Event(Reason(summary, warning=summary in _WARNING_STATES), message)
     gates = status.scheduling_gates or []
     if not set(gates) <= set(stored.scheduling_gates or ()):
-        yield Event(reasons.SCHEDULING_GATED, gates_message(gates))
+        yield Event(reasons.SCHEDULING_GATED, gates_notice(gates).message)
 
 
-def gates_message(gates: list[str]) -> str:
-    return f"waiting for scheduling gates: {','.join(gates)}"
+def gates_notice(gates: list[str]) -> Notice:
+    """Names the scheduling gates that hold pods back.
+
+    The operator and Kueue lift their own gates. If there are no others, the detail says what the pods
+    really wait for, so that nobody is advised to lift a gate that guards quota.
+    """
+    awaited = reasons.WAITING_FOR_QUOTA if keys.QUOTA_GATE in gates else reasons.WAITING_FOR_TOPOLOGY
+    detail = awaited if set(gates) <= {keys.QUOTA_GATE, keys.TOPOLOGY_GATE} else None
+    return Notice(reasons.SCHEDULING_GATED, f"waiting for scheduling gates: {','.join(gates)}", detail=detail)
 
 
 def is_terminal(status: Status) -> bool:

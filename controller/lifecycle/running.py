@@ -12,7 +12,7 @@ from spark_kueue.controller.kueue.allocation import Allocation, allocate, lift_g
 from spark_kueue.controller.kueue.priority import follow_priority_label
 from spark_kueue.controller.kueue.release import release
 from spark_kueue.controller.lifecycle.job import Job
-from spark_kueue.controller.lifecycle.publish import gates_message
+from spark_kueue.controller.lifecycle.publish import gates_notice
 from spark_kueue.controller.lifecycle.readiness import Leniency, is_ready
 from spark_kueue.models import keys, reasons
 from spark_kueue.models.reason import Reason
@@ -99,12 +99,11 @@ def _notice(job: Job[SparkSpec], status: Status, allocation: Allocation, ready: 
         return Notice(reasons.KUEUE_MISCONFIGURED, _COUNTED_TWICE.format(pod.ref.name))
     if job.lead and job.lead.trouble:
         return _trouble(job.lead)
-    gates = gates_message(status.scheduling_gates) if status.scheduling_gates else None
-    if allocation.notice:
-        message = allocation.notice.message
-        return replace(allocation.notice, message=f"{message} ({gates})" if gates else message)
-    if gates:
-        return Notice(reasons.SCHEDULING_GATED, gates)
+    gates = gates_notice(status.scheduling_gates) if status.scheduling_gates else None
+    if allocation.notice and gates:
+        return replace(allocation.notice, message=f"{allocation.notice.message} ({gates.message})")
+    if notice := allocation.notice or gates:
+        return notice
     if status.queue and (problem := job.snapshot.kueue_problem) and job.snapshot.settings.kueue_enabled:
         return Notice(reasons.KUEUE_UNAVAILABLE, f"New pods wait for Kueue: {problem}.")
     # A failed executor stays as evidence, and is old news once the job is whole again.

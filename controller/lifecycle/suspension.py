@@ -9,7 +9,7 @@ from spark_kueue.controller.lifecycle.job import Job
 from spark_kueue.controller.lifecycle.publish import publish
 from spark_kueue.models import keys
 from spark_kueue.models.spec import SparkSpec
-from spark_kueue.models.status import AttemptInfo, StateName
+from spark_kueue.models.status import AttemptInfo, StateName, SuspendReason
 
 
 def stop_demanded_by_kueue(job: Job[SparkSpec]) -> Notice | None:
@@ -23,19 +23,28 @@ def suspend(job: Job[SparkSpec], eviction: Notice | None, guard: tuple[Step, ...
     """Records first: pods that go for no stored reason would count as a failure."""
     if eviction is None or job.spec.suspend:
         status = enter(
-            job, job.status, StateName.SUSPENDED, "Suspended by spec.suspend.", suspend_reason="SpecSuspend"
+            job,
+            job.status,
+            StateName.SUSPENDED,
+            "Suspended by spec.suspend.",
+            suspend_reason=SuspendReason.SPEC,
         )
     else:
         message, reason = eviction.message, eviction.reason
         status = enter(
-            job, job.status, StateName.SUSPENDED, message, reason=reason, suspend_reason="KueueEviction"
+            job,
+            job.status,
+            StateName.SUSPENDED,
+            message,
+            reason=reason,
+            suspend_reason=SuspendReason.EVICTION,
         )
     return publish(job, status, before=guard)
 
 
 def resume_when_allowed(job: Job[SparkSpec], next_attempt: AttemptInfo | None) -> Plan:
     """For a suspended resource whose pods are gone."""
-    evicted = job.state.suspend_reason == "KueueEviction"
+    evicted = job.state.suspend_reason == SuspendReason.EVICTION
     if job.spec.suspend:
         return suspend(job, None) if evicted else publish(job, job.status, before=give_up_place(job))
     if steps := requeue(job):

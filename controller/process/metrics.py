@@ -10,7 +10,7 @@ from prometheus_client import ProcessCollector
 from spark_kueue.controller.decision.snapshot import Resource
 from spark_kueue.controller.runtime.metrics import REGISTRY, counter, gauge, histogram
 from spark_kueue.models import keys
-from spark_kueue.models.status import Phase
+from spark_kueue.models.status import Phase, SuspendReason
 
 ProcessCollector(registry=REGISTRY)
 
@@ -56,7 +56,7 @@ class ResourceMetrics:
         self._note(group, now)
         if phase in (Phase.SUCCEEDED, Phase.FAILED):
             _FINISHED.labels(*group, phase).inc()
-        elif state and state.suspend_reason == "KueueEviction" and state != old.status.current_state:
+        elif state and state.suspend_reason == SuspendReason.EVICTION and state != old.status.current_state:
             self._eviction_reasons[group].add(reason := state.reason or "")
             _EVICTIONS.labels(*group, reason).inc()
         elif phase in (Phase.ADMITTED, Phase.RUNNING):

@@ -4,13 +4,12 @@ from spark_kueue.cli.jobs import JobView
 from spark_kueue.cli.session import Session, unless_hidden
 from spark_kueue.controller.spark.names import stateful_set_name
 from spark_kueue.kube.api import path
-from spark_kueue.models import reasons
 from spark_kueue.models.application import APPLICATION
 from spark_kueue.models.base import Object
 from spark_kueue.models.kinds import EVENT
-from spark_kueue.models.reason import OperatorWarning
+from spark_kueue.models.reasons import DEFINED, OperatorWarning
 
-_SHOWN_REASONS = {name for name, each in reasons.DEFINED.items() if isinstance(each, OperatorWarning)}
+_SHOWN_REASONS = {name for name, each in DEFINED.items() if isinstance(each, OperatorWarning)}
 
 
 async def warnings_about(session: Session, namespace: str, **subject: str) -> list[Object]:

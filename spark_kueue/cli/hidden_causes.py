@@ -1,10 +1,10 @@
 """Why a job waits in its queue, where its Workload does not say so."""
 
-from spark_kueue.cli.advice import precise_reason
 from spark_kueue.cli.events import last_seen, warnings_about
 from spark_kueue.cli.jobs import JobView
 from spark_kueue.cli.quota import Quota
 from spark_kueue.cli.session import Session, unless_hidden
+from spark_kueue.client.advice import precise_reason
 from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.kueue.explanations import is_evaluated, why_waiting
 from spark_kueue.models import keys, reasons

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
 
-from spark_kueue.cli.advice import KUEUE_GAVE_UP, Advice, advise, precise_reason
 from spark_kueue.cli.errors import CommandError, Exit
 from spark_kueue.cli.session import Session, each_allowed
+from spark_kueue.client.advice import KUEUE_GAVE_UP, Advice, advise, precise_reason
 from spark_kueue.controller.kinds import type_of
 from spark_kueue.controller.lifecycle.job import name_selector
 from spark_kueue.models import keys, reasons
@@ -73,7 +73,8 @@ class JobView:
 
     @cached_property
     def standing(self) -> tuple[str, str]:
-        return standing(self.status.phase, self.status.reason, self.status.message, self.suspend)
+        status = self.status
+        return standing(status.phase, status.reason_detail or status.reason, status.message, self.suspend)
 
     @property
     def summary(self) -> str:

@@ -124,7 +124,8 @@ class Listing:
 def _row(kind: Kind, headings: list[str], entry: Object) -> Row:
     cells, metadata = dict(zip(headings, entry["cells"], strict=True)), entry["object"]["metadata"]
     message, count = cells.get("Message"), cells.get("Executors", cells.get("Workers"))
-    phase, reason = standing(cells.get("Phase"), cells.get("Reason"), message, bool(cells.get("Suspend")))
+    reason = cells.get("Detail") or cells.get("Reason")
+    phase, reason = standing(cells.get("Phase"), reason, message, bool(cells.get("Suspend")))
     return Row(
         namespace=metadata["namespace"],
         name=metadata["name"],

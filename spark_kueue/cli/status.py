@@ -13,7 +13,7 @@ from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.lifecycle.history import states
 from spark_kueue.models import keys
 from spark_kueue.models.application import APPLICATION
-from spark_kueue.models.status import FAILURES, State, StateName
+from spark_kueue.models.status import FAILURES, State, StateName, SuspendReason
 
 _SETBACKS = FAILURES | {StateName.SUSPENDED}
 
@@ -78,7 +78,7 @@ def _explanation(job: JobView, hidden: Notice | None) -> Iterator[tuple[str, str
         cause
         and cause != reason
         and not job.ended
-        and cause != "SpecSuspend"
+        and cause != SuspendReason.SPEC
         and (advice := job.advice(cause))
     ):
         yield "Earlier:", f"{cause}. {advice.meaning} {advice.next_step}"

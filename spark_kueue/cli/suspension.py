@@ -9,6 +9,7 @@ from spark_kueue.cli.session import Session, each_allowed, unless_hidden
 from spark_kueue.cli.terminal import say
 from spark_kueue.models import reasons
 from spark_kueue.models.kinds import WORKLOAD
+from spark_kueue.models.status import SuspendReason
 
 _SETTLING_SECONDS = 10
 
@@ -44,7 +45,7 @@ async def _reactivate(session: Session, job: JobView) -> bool:
     """Kueue's own way to stop a job is on its Workload."""
     deactivated = job.standing[0] == "Suspended" and job.standing[1] not in (
         reasons.SUSPEND_HELD,
-        "SpecSuspend",
+        SuspendReason.SPEC,
     )
     workloads = await (
         workloads_of(session, job) if deactivated else unless_hidden(workloads_of(session, job))

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from spark_kueue.cli import advice
-from spark_kueue.cli.advice import advise, precise_reason
-from spark_kueue.controller.lifecycle.publish import gates_message
+from spark_kueue.client import advice
+from spark_kueue.client.advice import advise, precise_reason
+from spark_kueue.controller.kueue.explanations import why_extras_wait
+from spark_kueue.controller.lifecycle.publish import gates_notice
 from spark_kueue.models import keys, kinds, reasons
+from tests.kueue.samples import workload
 
 ROOT = Path(__file__).parents[2]
 SOURCES = [
@@ -127,12 +129,16 @@ def too_small(flavor):
             "Some executors have no quota yet. " + flavors(executor=TAINTED),
             "NoMatchingFlavor",
         ),
-        ("WaitingForQuota", "Some executors were refused quota. Workload a: no budget", "QuotaRefused"),
         ("Preempted", "LocalQueue main is stopped", "Preempted"),
     ],
 )
 def test_the_message_gives_the_cause(reason, message, precise):
     assert precise_reason(reason, f"Workload pi waits in queue main: {message}") == precise
+
+
+def test_a_deactivated_workload_of_an_executor_is_told_apart_from_a_wait():
+    notice = why_extras_wait([workload(active=False)], "executor")
+    assert (notice.reason, notice.detail) == ("WaitingForQuota", "QuotaRefused")
 
 
 def test_an_unknown_refusal_is_not_blamed_on_other_jobs_quota():
@@ -149,6 +155,7 @@ def test_an_unknown_refusal_is_not_blamed_on_other_jobs_quota():
     ],
 )
 def test_nobody_is_told_to_lift_a_gate_that_guards_quota(gates, reason):
-    assert precise_reason("SchedulingGated", gates_message(gates)) == reason
+    notice = gates_notice(gates)
+    assert (notice.reason, notice.detail or notice.reason) == ("SchedulingGated", reason)
     next_step = advise(reason, "pi", "ns").next_step
     assert "must lift" not in next_step or "Leave the gates of the operator and of Kueue alone" in next_step

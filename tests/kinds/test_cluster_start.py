@@ -91,3 +91,28 @@ def started_without_pods(seconds_ago, **status):
 def test_a_queued_cluster_whose_pods_cannot_be_created_ends_at_its_start_timeout(raw, phase):
     (write,) = (step for step in steps_of(raw, [], [workload()]) if isinstance(step, Replace))
     assert write.body["status"]["phase"] == phase
+
+
+def failed_as_invalid(raw, **status):
+    state = {"currentStateSummary": "Failed", "lastTransitionTime": stamp(-60), "reason": "InvalidSpec"}
+    history = {"currentState": state, "stateTransitionHistory": {"0": state}, "appliedGeneration": 1}
+    return raw | {"status": history | status}
+
+
+@pytest.mark.parametrize(
+    ("queue", "stored", "phase"),
+    [
+        ("main", {"invalidField": f"metadata.labels[{keys.QUEUE_NAME}]"}, "Submitted"),
+        ("main", {"invalidField": "spec.workerSpec"}, "Failed"),
+        ("main", {}, "Submitted"),  # As release 0.1.0 stored it.
+        ("Not_Mended", {}, "Failed"),
+    ],
+)
+def test_a_cluster_that_failed_on_its_metadata_starts_again_once_that_is_valid(queue, stored, phase):
+    (write,) = steps_of(failed_as_invalid(manifests.spark_cluster("pi", queue), **stored), [], [])
+    assert write.body["status"]["phase"] == phase
+
+
+def test_a_cluster_stores_the_field_that_it_failed_on():
+    (write,) = steps_of(manifests.spark_cluster("pi", "Not_A_Name"), [], [])
+    assert write.body["status"]["invalidField"] == f"metadata.labels[{keys.QUEUE_NAME}]"

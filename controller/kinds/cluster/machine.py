@@ -40,7 +40,7 @@ def decide_cluster(snapshot: Snapshot, resource: Resource, now: datetime) -> Pla
                 cluster.require_spec()
                 return _start(cluster)
             except SpecError as error:
-                return fail(cluster, reasons.INVALID_SPEC, str(error))
+                return fail(cluster, reasons.INVALID_SPEC, str(error), field=error.field)
         case StateName.RUNNING_HEALTHY:
             return run(cluster)
         case StateName.SUSPENDED:
@@ -117,12 +117,20 @@ def _after_failure(cluster: Cluster) -> Plan:
 
 
 def _metadata_was_mended(cluster: Cluster) -> bool:
-    """An edit of a label or an annotation raises no generation."""
+    """Whether the cluster failed on a label or an annotation that is valid now.
+
+    An edit of the metadata does not raise the generation, so only a new check can notice it.
+    """
+    # Release 0.1.0 did not store the field. If such a cluster fails again, its field is stored then.
+    field = cluster.status.invalid_field or "metadata."
     failure = outcome(cluster.status) or cluster.state
-    if failure.reason != reasons.INVALID_SPEC or not (failure.message or "").startswith("metadata."):
+    if failure.reason != reasons.INVALID_SPEC or not field.startswith("metadata."):
         return False
     try:
-        return not isinstance(route(cluster), str) or bool(quota_request(cluster))
+        cluster.require_spec()
+        return bool(
+            quota_request(cluster) if isinstance(route(cluster), str) else cluster_objects(cluster, None)
+        )
     except SpecError:
         return False
 

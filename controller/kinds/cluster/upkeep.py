@@ -91,8 +91,10 @@ def after_rejection(cluster: Cluster, rejection: Rejection) -> Plan | None:
     return publish(cluster, cluster.status, notice if ready else not_ready(cluster, notice), ready=ready)
 
 
-def fail(cluster: Cluster, reason: str, message: str, guard: tuple[Step, ...] = ()) -> Plan:
-    status = cluster.status.replace(applied_generation=cluster.resource.generation)
+def fail(
+    cluster: Cluster, reason: str, message: str, guard: tuple[Step, ...] = (), field: str | None = None
+) -> Plan:
+    status = cluster.status.replace(applied_generation=cluster.resource.generation, invalid_field=field)
     status = enter(cluster, status, StateName.SCHEDULING_FAILURE, message, reason=reason)
     return publish(cluster, enter(cluster, status, StateName.FAILED, message, reason=reason), before=guard)
 

@@ -40,6 +40,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Detail
+      type: string
+      jsonPath: .status.reasonDetail
+      priority: 1
     - name: Message
       type: string
       jsonPath: .status.message
@@ -342,6 +346,9 @@ spec:
               reason:
                 type: string
                 description: Why it is not running, or not in full, in one word.
+              reasonDetail:
+                type: string
+                description: 'A more precise reason, where the operator knows one: QuotaRefused, WaitingForTopology.'
               message:
                 type: string
                 description: Why it is not running, or not in full.
@@ -437,6 +444,9 @@ spec:
                     description: The attempt's policies that differ from the defaults. They hold while an edit is
                       refused.
                     x-kubernetes-preserve-unknown-fields: true
+              invalidField:
+                type: string
+                description: The field that made it fail with InvalidSpec. Clusters only.
               appliedGeneration:
                 type: integer
                 description: The generation that the StatefulSets were built from. Clusters only.
@@ -706,6 +716,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Detail
+      type: string
+      jsonPath: .status.reasonDetail
+      priority: 1
     - name: Message
       type: string
       jsonPath: .status.message
@@ -1008,6 +1022,9 @@ spec:
               reason:
                 type: string
                 description: Why it is not running, or not in full, in one word.
+              reasonDetail:
+                type: string
+                description: 'A more precise reason, where the operator knows one: QuotaRefused, WaitingForTopology.'
               message:
                 type: string
                 description: Why it is not running, or not in full.
@@ -1103,6 +1120,9 @@ spec:
                     description: The attempt's policies that differ from the defaults. They hold while an edit is
                       refused.
                     x-kubernetes-preserve-unknown-fields: true
+              invalidField:
+                type: string
+                description: The field that made it fail with InvalidSpec. Clusters only.
               appliedGeneration:
                 type: integer
                 description: The generation that the StatefulSets were built from. Clusters only.

@@ -40,6 +40,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Detail
+      type: string
+      jsonPath: .status.reasonDetail
+      priority: 1
     - name: Message
       type: string
       jsonPath: .status.message
@@ -169,6 +173,9 @@ spec:
               reason:
                 type: string
                 description: Why it is not running, or not in full, in one word.
+              reasonDetail:
+                type: string
+                description: 'A more precise reason, where the operator knows one: QuotaRefused, WaitingForTopology.'
               message:
                 type: string
                 description: Why it is not running, or not in full.
@@ -264,6 +271,9 @@ spec:
                     description: The attempt's policies that differ from the defaults. They hold while an edit is
                       refused.
                     x-kubernetes-preserve-unknown-fields: true
+              invalidField:
+                type: string
+                description: The field that made it fail with InvalidSpec. Clusters only.
               appliedGeneration:
                 type: integer
                 description: The generation that the StatefulSets were built from. Clusters only.
@@ -533,6 +543,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Detail
+      type: string
+      jsonPath: .status.reasonDetail
+      priority: 1
     - name: Message
       type: string
       jsonPath: .status.message
@@ -662,6 +676,9 @@ spec:
               reason:
                 type: string
                 description: Why it is not running, or not in full, in one word.
+              reasonDetail:
+                type: string
+                description: 'A more precise reason, where the operator knows one: QuotaRefused, WaitingForTopology.'
               message:
                 type: string
                 description: Why it is not running, or not in full.
@@ -757,6 +774,9 @@ spec:
                     description: The attempt's policies that differ from the defaults. They hold while an edit is
                       refused.
                     x-kubernetes-preserve-unknown-fields: true
+              invalidField:
+                type: string
+                description: The field that made it fail with InvalidSpec. Clusters only.
               appliedGeneration:
                 type: integer
                 description: The generation that the StatefulSets were built from. Clusters only.

@@ -1,34 +1,26 @@
-"""What a status reason means to the job's owner, and what to do about it."""
+"""Finds the precise reason in Kueue's message about a Workload, and the advice for a reason."""
 
 import re
 from typing import NamedTuple
 
-from spark_kueue.models import keys, reasons
-from spark_kueue.models.reason import Reason
+from spark_kueue.models import reasons
 
 
 class Advice(NamedTuple):
-    """`{job}` stands for the job's name and `{n}` for the flag that names its namespace."""
+    """What a reason means for one job, and what its owner can do."""
 
     meaning: str
     next_step: str
 
 
-# Kueue files several causes under each of these reasons, and tells them apart only in its message.
+# Kueue gives each of these reasons for several causes, and tells them apart only in its message. Those
+# after `Waiting` need its feature gate UnadmittedWorkloadsObservability, which is on from Kueue 0.20.
 _VAGUE = (
-    *(reasons.PENDING, "Inadmissible", "Waiting"),
-    # With the feature gate UnadmittedWorkloadsObservability, which is on from Kueue 0.20.
-    *("Misconfigured", "Suspended", "PendingEvaluation", reasons.ADMISSION_GATED),
-    *(
-        reasons.NO_MATCHING_FLAVOR,
-        reasons.TOPOLOGY_PLACEMENT_FAILED,
-        reasons.WAITING_FOR_QUOTA,
-        reasons.EXCEEDS_MAX_QUOTA,
-    ),
+    *("Pending", "Inadmissible", "Waiting", "Misconfigured", "Suspended", "PendingEvaluation"),
+    *("AdmissionGated", "NoMatchingFlavor", "TopologyPlacementFailed", "WaitingForQuota", "ExceedsMaxQuota"),
 )
-# Patterns for Kueue's messages. The first match counts.
-_ABOUT_THE_WORKLOAD = {
-    reasons.QUOTA_REFUSED: r"were refused quota",
+# Patterns for what Kueue says about a whole Workload. The first that matches gives the reason.
+_ABOUT_THE_WORKLOAD: dict[str, str] = {
     reasons.QUEUE_MISSING: r"LocalQueue \S+ (doesn't exist|is terminating or missing)",
     reasons.CLUSTER_QUEUE_MISSING: r"ClusterQueue \S* (doesn't exist|not found|is terminating or missing)",
     reasons.QUEUE_STOPPED: r"Queue \S+ is (inactive|stopped)",
@@ -40,31 +32,26 @@ _ABOUT_THE_WORKLOAD = {
     reasons.ADMISSION_CHECK: r"has failed admission checks",
     reasons.WAITING_FOR_PODS_READY: r"waiting for all admitted workloads",
     reasons.PREEMPTION_GATED: r"requires preemption, but it's gated",
-    reasons.WAITING_FOR_PREEMPTED_WORKLOADS: r"Pending the preemption of"
-    r"|Preempting \d+ workload|preemption targets",
+    reasons.WAITING_FOR_PREEMPTED: r"Pending the preemption of|Preempting \d+ workload|preemption targets",
     reasons.WAITING_FOR_QUOTA: r"no longer fits after processing",
 }
-# A flavor that suits the pods and lacks room says more than the flavors that do not suit them.
-_ABOUT_A_POD_SET: dict[Reason, str] = {
+# Patterns for what Kueue says about one pod set. It names every flavor that it tried, so the patterns
+# for a flavor that suits the pods but lacks room come before those for a flavor that does not suit them.
+_ABOUT_A_POD_SET: dict[str, str] = {
     reasons.RESOURCE_NOT_COVERED: r"resource \S+ unavailable in ClusterQueue",
-    reasons.TOPOLOGY_PLACEMENT_FAILED: r"allows? to fit|no topology domains"
-    r"|topology spreading excludes",
+    reasons.TOPOLOGY_PLACEMENT_FAILED: r"allows? to fit|no topology domains|topology spreading excludes",
     reasons.EXCEEDS_MAX_QUOTA: r"maximum capacity",
-    reasons.TOPOLOGY_MISMATCH: r"TopologyAwareScheduling|\bTAS\b|requested level|topology level|podset topology"
-    r"|slice layer|spreading level",
-    reasons.NO_MATCHING_FLAVOR: r"untolerated taint|node affinity|node selectors"
-    r"|flavor \S+ not found",
+    reasons.TOPOLOGY_MISMATCH: r"TopologyAwareScheduling|\bTAS\b|requested level|topology level"
+    r"|podset topology|slice layer|spreading level",
+    reasons.NO_MATCHING_FLAVOR: r"untolerated taint|node affinity|node selectors|flavor \S+ not found",
 }
 _POD_SET = re.compile(r"assign flavors to pod set ")
-_GATES = re.compile(r"scheduling gates: (\S+)")
-# Nothing but a person reactivates these Workloads, and no person deactivated them.
+# Kueue deactivates a Workload by itself for these reasons, and only a person can activate it again.
 KUEUE_GAVE_UP = ("DeactivatedDueToRequeuingLimitExceeded", "DeactivatedDueToAdmissionCheck")
 
 
 def precise_reason(reason: str, message: str) -> str:
-    """The cause that the message gives, where the stored reason stands for several."""
-    if reason == reasons.SCHEDULING_GATED:
-        return _gates_reason(message)
+    """Returns the cause that Kueue's message gives, if the reason stands for several. Else the reason."""
     if reason not in _VAGUE:
         return reason
     if found := _first_match(_ABOUT_THE_WORKLOAD, message):
@@ -75,28 +62,21 @@ def precise_reason(reason: str, message: str) -> str:
 
 
 def _pod_set_reason(text: str) -> str | None:
+    """Returns why one pod set got no flavor."""
     full, too_small = (
         set(re.findall(rf"insufficient {words} for \S+ in flavor ([^,]+)", text))
         for words in ("unused quota", "quota")
     )
-    # One flavor that is merely full is enough to get in.
+    # If one flavor is large enough and only full for now, waiting will help.
     return reasons.WAITING_FOR_QUOTA if full - too_small else _first_match(_ABOUT_A_POD_SET, text)
 
 
-def _gates_reason(message: str) -> str:
-    """Only a gate that neither the operator nor Kueue lifts is something for the user to look at."""
-    named = _GATES.search(message)
-    gates = set(named[1].split(",")) if named else set()
-    if not gates or gates - {keys.QUOTA_GATE, keys.TOPOLOGY_GATE}:
-        return reasons.SCHEDULING_GATED
-    return reasons.WAITING_FOR_QUOTA if keys.QUOTA_GATE in gates else reasons.WAITING_FOR_TOPOLOGY
-
-
-def _first_match(patterns: dict[Reason, str], text: str) -> str | None:
+def _first_match(patterns: dict[str, str], text: str) -> str | None:
     return next((reason for reason, pattern in patterns.items() if re.search(pattern, text)), None)
 
 
 def advise(reason: str, job: str, namespace: str) -> Advice | None:
+    """Returns the advice with the job's name in its commands, or None for an unknown reason."""
     # Any controller can deactivate a Workload, with a cause of its own after DeactivatedDueTo.
     fallback = reasons.DEACTIVATED if reason.startswith(reasons.DEACTIVATED) else None
     found = reasons.DEFINED.get(reason, fallback)
