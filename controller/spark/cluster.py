@@ -20,6 +20,7 @@ from spark_kueue.models import keys, kinds
 from spark_kueue.models.base import Object, SpecError
 from spark_kueue.models.cluster import ClusterSpec, MasterSpec
 from spark_kueue.models.settings import Settings
+from spark_kueue.models.validation import checked
 
 _PORTS = {"master": {"web": 8080, "spark": 7077, "rest": 6066}, "worker": {"web": 8081}}
 _CONF_HASH = "spark.operator/conf-hash"
@@ -113,14 +114,14 @@ def build_cluster(
 
 
 def _metadata(data: Object | None, role: str, field: str) -> Object:
-    metadata = shapes.checked(data, shapes.METADATA, f"spec.{role}Spec.{field}")
+    metadata = checked(data, shapes.METADATA, f"spec.{role}Spec.{field}")
     overlay(metadata, "labels", {keys.ROLE: role})
     return metadata
 
 
 def _service(cluster: _Cluster, role: str) -> Object:
     given = cluster.role_spec(role)
-    spec = shapes.checked(given.service_spec, shapes.SERVICE_SPEC, f"spec.{role}Spec.serviceSpec")
+    spec = checked(given.service_spec, shapes.SERVICE_SPEC, f"spec.{role}Spec.serviceSpec")
     spec["clusterIP"] = "None"
     overlay(spec, "selector", cluster.selector(role))
     _add_missing(
@@ -135,7 +136,7 @@ def _service(cluster: _Cluster, role: str) -> Object:
 def _stateful_set(cluster: _Cluster, role: str, replicas: int) -> Object:
     given, field = cluster.role_spec(role), f"spec.{role}Spec.statefulSetSpec"
     metadata = _metadata(given.stateful_set_metadata, role, "statefulSetMetadata")
-    spec = shapes.checked(given.stateful_set_spec, shapes.STATEFUL_SET_SPEC, field)
+    spec = checked(given.stateful_set_spec, shapes.STATEFUL_SET_SPEC, field)
     template = _pod_template(cluster, role, spec.get("template"), f"{field}.template")
     selector = spec.setdefault("selector", {})
     overlay(selector, "matchLabels", cluster.selector(role))
@@ -219,7 +220,7 @@ def _scaling(cluster: _Cluster) -> list[Object]:
     if counts.autoscaled:
         given = cluster.spec.worker_spec.horizontal_pod_autoscaler_spec
         field = "spec.workerSpec.horizontalPodAutoscalerSpec"
-        spec = shapes.checked(_DEFAULT_SCALING if given is None else given, shapes.AUTOSCALER_SPEC, field)
+        spec = checked(_DEFAULT_SCALING if given is None else given, shapes.AUTOSCALER_SPEC, field)
         spec["scaleTargetRef"] = {
             "apiVersion": kinds.STATEFUL_SET.api_version,
             "kind": kinds.STATEFUL_SET.name,

@@ -7,6 +7,7 @@ from spark_kueue.controller.spark import objects, shapes
 from spark_kueue.models import kinds
 from spark_kueue.models.application import ApplicationSpec, DriverExposure
 from spark_kueue.models.base import Object, SpecError
+from spark_kueue.models.validation import checked
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,9 +58,9 @@ def _entry(
     entry = _Entry(
         kind,
         _named(service.service_metadata, f"{field}serviceMetadata"),
-        shapes.checked(service.service_spec, shapes.SERVICE_SPEC, f"{field}serviceSpec"),
+        checked(service.service_spec, shapes.SERVICE_SPEC, f"{field}serviceSpec"),
         _named(metadata, f"{field}{word}Metadata"),
-        shapes.checked(spec, shapes.ROUTING_SPEC, f"{field}{word}Spec"),
+        checked(spec, shapes.ROUTING_SPEC, f"{field}{word}Spec"),
     )
     for index, port in enumerate(entry.service_spec.get("ports", ())):
         if "port" not in port:
@@ -70,7 +71,7 @@ def _entry(
 
 
 def _named(data: Object, field: str) -> Object:
-    metadata = shapes.checked(data, shapes.METADATA, field)
+    metadata = checked(data, shapes.METADATA, field)
     objects.check_name(metadata.get("name", ""), f"{field}.name")
     return metadata
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from spark_kueue.controller.spark import objects, shapes, versions
 from spark_kueue.controller.spark.conf import BLANKS, K8S, Conf, conf_error
 from spark_kueue.models.base import Object, SpecError
+from spark_kueue.models.validation import checked
 
 DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 DO_NOT_EVICT = {
@@ -18,7 +19,7 @@ TRIMMED = BLANKS.replace("\r", "").replace("\n", "")
 
 def checked_template(data: object, field: str) -> Object:
     """A private copy of a pod template, whose `metadata` and `spec` are always there."""
-    template = shapes.checked(data, shapes.POD_TEMPLATE, field)
+    template = checked(data, shapes.POD_TEMPLATE, field)
     metadata, spec = objects.descriptive(template.get("metadata", {})), template.get("spec", {})
     objects.check_labels(metadata.get("labels", {}), f"{field}.metadata.labels.{{}}")
     objects.check_labels(spec.get("nodeSelector", {}), f"{field}.spec.nodeSelector.{{}}")

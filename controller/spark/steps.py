@@ -21,6 +21,7 @@ from spark_kueue.controller.spark.limits import check_size
 from spark_kueue.controller.spark.pod import LONGEST_ARGUMENT, extend, overlay
 from spark_kueue.models import keys, kinds
 from spark_kueue.models.base import Object, SpecError
+from spark_kueue.models.validation import checked
 
 FEATURES = "org.apache.spark.deploy.k8s.features."
 VOLCANO_STEP = f"{FEATURES}VolcanoFeatureStep"
@@ -83,7 +84,7 @@ def volcano(build: Build, template_files: Mapping[str, Object]) -> None:
         except orjson.JSONDecodeError:
             raise conf_error(key, "is not valid JSON") from None
         check_size({key: template}, f"spec.sparkConf[{key}]")
-    group = shapes.checked(template, shapes.POD_GROUP, f"spec.sparkConf[{key}]")
+    group = checked(template, shapes.POD_GROUP, f"spec.sparkConf[{key}]")
     # The driver derives this name from the application's ID when it creates executors.
     name = names.object_name(build.job.app_id, "-podgroup")
     pod_group = objects.manifest(kinds.POD_GROUP, name, group.get("metadata"), spec=group.get("spec", {}))

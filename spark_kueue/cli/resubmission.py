@@ -9,8 +9,7 @@ from spark_kueue.cli.jobs import JobView, changes
 from spark_kueue.cli.session import RETRY_SECONDS, Session
 from spark_kueue.cli.submit_options import IfExists
 from spark_kueue.cli.terminal import note
-from spark_kueue.client.manifest_documents import FieldPath
-from spark_kueue.client.schema import Fault, without_nulls
+from spark_kueue.client.schema import without_nulls
 from spark_kueue.controller.kinds import type_of
 from spark_kueue.kube.api import ApiError
 from spark_kueue.models import keys
@@ -18,6 +17,7 @@ from spark_kueue.models.application import APPLICATION, ApplicationSpec
 from spark_kueue.models.base import Object
 from spark_kueue.models.cluster import ClusterSpec
 from spark_kueue.models.status import Phase
+from spark_kueue.models.validation import Fault, FieldPath
 
 SUBMITTED = "submitted"
 _MOST_CONFLICTS = 10

@@ -1,18 +1,19 @@
-"""A manifest file's documents as kubectl reads them, with the line of every value at hand for errors."""
+"""Reads the documents of a manifest file as kubectl does, and keeps each value's line number for errors."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from spark_kueue.client.errors import InvalidJobError
 from spark_kueue.kube.yaml_reader import Node, ReadError, as_kubectl_reads, read_nodes
+from spark_kueue.models.validation import FieldPath
 
-FieldPath: TypeAlias = tuple[str | int, ...]
-
-MOST_VALUES = 200_000  # In one document, with its aliases expanded.
+MOST_VALUES = 200_000  # The limit for one document, counted with its YAML aliases expanded.
 
 
 @dataclass(frozen=True, slots=True)
 class Document:
+    """A YAML or JSON document, or a value inside one. `source` is the name of its file."""
+
     source: str
     data: Any
     node: Node
@@ -21,7 +22,7 @@ class Document:
         return Document(self.source, self.data[step], _below(self.node, step) or self.node)
 
     def place(self, path: FieldPath = ()) -> str:
-        """File and line of the field, or of the nearest one above it that is written."""
+        """Returns `FILE:LINE` of a field. For a missing field, it is the line of the nearest parent."""
         node, line = self.node, self.node.line
         for step in path:
             if (below := _below(node, step)) is None:

@@ -1,4 +1,4 @@
-"""The Spark resources in a user's file."""
+"""Reads the Spark resources in a user's manifest files, and checks them."""
 
 import re
 import sys
@@ -8,23 +8,30 @@ from pathlib import Path
 
 from spark_kueue.client.errors import InvalidJobError
 from spark_kueue.client.manifest_documents import Document, read_documents
-from spark_kueue.client.schema import faults, served_schemas, without_nulls
+from spark_kueue.client.schema import faults, without_nulls
 from spark_kueue.controller.config.template_parsing import parse_template
-from spark_kueue.models.application import APPLICATION
+from spark_kueue.controller.kinds import TYPES
 from spark_kueue.models.base import Object, SpecError
-from spark_kueue.models.cluster import CLUSTER
 
 LARGEST_FILE = 8 * 2**20
+_KINDS = [each.kind for each in TYPES]
+_KIND_NAMES = " or ".join(each.name for each in _KINDS)
+_OLD_VERSION = "v1beta1"  # The CRDs serve it too, with the same schema.
 _FIELD_STEP = re.compile(r"\[([^]]*)\]|([^.[]+)")
 
 
 @dataclass(frozen=True, slots=True)
 class Manifest:
+    """One Spark resource, and where it was written."""
+
     body: Object
-    document: Document | None = None  # None where flags made it.
+    document: Document | None = None  # None if it was built from command-line flags.
 
     def placed(self, chosen: str | None, chooser: str = "-n") -> Object:
-        """The body with the namespace of -n, by kubectl's rule."""
+        """Returns the body in the `chosen` namespace. As with kubectl, the manifest must not name another.
+
+        `chooser` tells the error message where that namespace came from.
+        """
         metadata = self.body["metadata"]
         written = metadata.get("namespace")
         if chosen and written and chosen != written:
@@ -34,6 +41,7 @@ class Manifest:
         return self.body | {"metadata": without_nulls(metadata | {"namespace": written or chosen})}
 
     def explain(self, error: SpecError) -> str:
+        """Returns the error's message, led by the file and line of its field."""
         if self.document is None:
             return str(error)
         steps = [bracketed or dotted for bracketed, dotted in _FIELD_STEP.findall(error.field)]
@@ -43,12 +51,14 @@ class Manifest:
 
 @dataclass(frozen=True, slots=True)
 class Contents:
+    """The Spark resources in some files, and the kinds of the other objects there, which are skipped."""
+
     manifests: list[Manifest]
     other_kinds: list[str]
 
 
 def _read_file(name: str) -> bytes:
-    """`-` is standard input."""
+    """Returns the content of a file, or of standard input for `-`."""
     try:
         with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
             content = file.read(LARGEST_FILE + 1)
@@ -60,7 +70,10 @@ def _read_file(name: str) -> bytes:
 
 
 def read_manifests(names: tuple[str, ...], job_name: str | None = None) -> Contents:
-    """Raises every fault that the API server would find, not only the first. `job_name` renames each job."""
+    """Reads and checks manifest files. `job_name` replaces the name of each job.
+
+    The error lists every mistake that the API server would find, not only the first.
+    """
     contents, problems = Contents([], []), list[str]()
     sources = {name: "<stdin>" if name == "-" else name for name in names}
     for name, source in sources.items():
@@ -72,12 +85,12 @@ def read_manifests(names: tuple[str, ...], job_name: str | None = None) -> Conte
     if problems:
         raise InvalidJobError(*problems)
     if not contents.manifests:
-        raise InvalidJobError(f"{', '.join(sources.values())}: holds no {APPLICATION.name} or {CLUSTER.name}")
+        raise InvalidJobError(f"{', '.join(sources.values())}: holds no {_KIND_NAMES}")
     return contents
 
 
 def read_template(name: str) -> Object:
-    """By the operator's own parser, with its limits."""
+    """Reads a pod template file with the operator's own parser and size limits."""
     try:
         return parse_template(_read_file(name))
     except SpecError as error:
@@ -85,6 +98,7 @@ def read_template(name: str) -> Object:
 
 
 def _flattened(documents: list[Document]) -> Iterator[Document]:
+    """Yields the documents, with each Kubernetes `List` replaced by its items."""
     for document in documents:
         data = document.data
         if (
@@ -99,21 +113,22 @@ def _flattened(documents: list[Document]) -> Iterator[Document]:
 
 
 def _sort_into(contents: Contents, document: Document, job_name: str | None) -> list[str]:
+    """Adds a document to `contents`, and returns a message for each of its mistakes."""
     data = document.data
     if not (isinstance(data, dict) and all(isinstance(data.get(key), str) for key in ("apiVersion", "kind"))):
         return [f"{document.place()}: is not a Kubernetes object: it needs apiVersion and kind"]
     version, kind = data["apiVersion"], data["kind"]
-    if (version, kind) in served_schemas():
+    namesakes = [each for each in _KINDS if each.name == kind]
+    if any(version in (each.api_version, f"{each.group}/{_OLD_VERSION}") for each in namesakes):
         body = without_nulls(data)
         if job_name and isinstance(written := body.get("metadata", {}), dict):
             body["metadata"] = written | {"name": job_name}
         contents.manifests.append(Manifest(body, document))
         return [f"{document.place(fault.path)}: {fault.field}: {fault.problem}" for fault in faults(body)]
-    if kind in (APPLICATION.name, CLUSTER.name):
-        return [
-            f"{document.place(('apiVersion',))}: apiVersion: must be {APPLICATION.api_version}, not {version}"
-        ]
-    if version.partition("/")[0] == APPLICATION.group:
-        return [f"{document.place(('kind',))}: kind: must be {APPLICATION.name} or {CLUSTER.name}"]
+    if namesakes:
+        wanted = namesakes[0].api_version
+        return [f"{document.place(('apiVersion',))}: apiVersion: must be {wanted}, not {version}"]
+    if any(version.partition("/")[0] == each.group for each in _KINDS):
+        return [f"{document.place(('kind',))}: kind: must be {_KIND_NAMES}"]
     contents.other_kinds.append(kind)
     return []

@@ -1,117 +1,50 @@
-"""The checks that the API server would make of a manifest, for when there is no cluster to ask."""
+"""Checks a manifest as the API server would, so that mistakes are found without a cluster."""
 
 from collections.abc import Iterator
-from difflib import get_close_matches
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
-from spark_kueue.client.manifest_documents import FieldPath
-from spark_kueue.controller.kinds import definitions
-from spark_kueue.models.base import Object
+from pydantic import create_model
+
+from spark_kueue.controller.kinds import type_of
+from spark_kueue.models.base import Model, Object
 from spark_kueue.models.names import is_dns_label, is_label_key, is_label_value, is_subdomain
+from spark_kueue.models.validation import Fault, schema_faults
 
-_TEXT: Object = {"type": "string"}
-_ANYTHING: Object = {}
-_KEPT_BY_THE_SERVER = (
-    *("uid", "resourceVersion", "generation", "selfLink", "managedFields", "finalizers", "ownerReferences"),
-    *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
+# An exported manifest has these fields in its metadata. They may hold anything.
+_EXPORTED = (
+    *("uid", "resource_version", "generation", "self_link", "managed_fields", "finalizers"),
+    *("owner_references", "creation_timestamp", "deletion_timestamp", "deletion_grace_period_seconds"),
 )
-_METADATA: Object = {
-    "type": "object",
-    "properties": dict.fromkeys(("name", "generateName", "namespace"), _TEXT)
-    | dict.fromkeys(("labels", "annotations"), {"type": "object", "additionalProperties": _TEXT})  # noqa: RUF024
-    | dict.fromkeys(_KEPT_BY_THE_SERVER, _ANYTHING),
-}
-_TYPES: dict[str, tuple[type, str]] = {
-    "object": (dict, "a mapping"),
-    "array": (list, "a list"),
-    "string": (str, "text"),
-    "integer": (int, "a whole number"),
-    "boolean": (bool, "true or false"),
-}
 _LABEL_RULE = "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at both ends"
 
 
-class Fault(NamedTuple):
-    path: FieldPath
-    problem: str
-
-    @property
-    def field(self) -> str:
-        """As the operator's own messages spell it: spec.sparkConf[spark.executor.cores]."""
-        steps = (f".{step}" if str(step).isidentifier() else f"[{step}]" for step in self.path)
-        return "".join(steps).removeprefix(".")
-
-
-@cache
-def served_schemas() -> dict[tuple[str, str], Object]:
-    """By apiVersion and kind."""
-    return {
-        (f"{spec['group']}/{version['name']}", spec["names"]["kind"]): version["schema"]["openAPIV3Schema"]
-        for spec in (definition["spec"] for definition in definitions())
-        for version in spec["versions"]
-    }
-
-
 def faults(manifest: Object) -> list[Fault]:
-    """Of a manifest without nulls, whose apiVersion and kind are served."""
-    properties = served_schemas()[manifest["apiVersion"], manifest["kind"]]["properties"] | {
-        "apiVersion": _TEXT,
-        "kind": _TEXT,
-        "metadata": _METADATA,
-        "status": _ANYTHING,
-    }
-    schema = {"type": "object", "properties": properties, "required": ["metadata", "spec"]}
-    return list(_faults(manifest, schema, ())) or list(_name_faults(manifest["metadata"]))
+    """Returns the mistakes in a manifest. It must be of a served kind, and hold no null field."""
+    model = _manifest_model(type_of(manifest).spec)
+    return schema_faults(model, manifest) or list(_name_faults(manifest["metadata"]))
 
 
 def without_nulls(value: Any) -> Any:
-    """The API server takes a null field for an absent one."""
+    """Returns a copy without null fields, which the API server treats as absent."""
     if isinstance(value, dict):
         return {key: without_nulls(each) for key, each in value.items() if each is not None}
     return [without_nulls(each) for each in value] if isinstance(value, list) else value
 
 
-def _faults(value: Any, schema: Object, path: FieldPath) -> Iterator[Fault]:
-    if "type" not in schema:
-        return
-    wanted, words = _TYPES[schema["type"]]
-    if wanted is int and isinstance(value, float) and value.is_integer():
-        return
-    if type(value) is not wanted:
-        yield Fault(path, f"must be {words}{_quoting_hint(value, wanted)}")
-    elif "enum" in schema and value not in schema["enum"]:
-        yield Fault(path, f"must be one of {', '.join(schema['enum'])}")
-    elif isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from _faults(item, schema["items"], (*path, index))
-    elif isinstance(value, dict) and not schema.get("x-kubernetes-preserve-unknown-fields"):
-        yield from _field_faults(value, schema, path)
-
-
-def _field_faults(mapping: Object, schema: Object, path: FieldPath) -> Iterator[Fault]:
-    known, misspelt = schema.get("properties", {}), []
-    for key, value in mapping.items():
-        if (inner := known.get(key, schema.get("additionalProperties"))) is not None:
-            yield from _faults(value, inner, (*path, key))
-            continue
-        nearest = get_close_matches(key[:100], known, n=1)
-        misspelt += nearest
-        yield Fault(
-            (*path, key), "is not a known field" + "".join(f"; did you mean {each}?" for each in nearest)
-        )
-    for key in schema.get("required", ()):
-        if key not in mapping and key not in misspelt:
-            yield Fault((*path, key), "is required")
-
-
-def _quoting_hint(value: object, wanted: type) -> str:
-    if wanted is str and isinstance(value, int | float):
-        return f", and YAML reads this as {'a boolean' if isinstance(value, bool) else 'a number'}; quote it"
-    return ", without quotes" if wanted in (int, bool) and isinstance(value, str) else ""
+@cache
+def _manifest_model(spec: type[Model]) -> type[Model]:
+    """Returns the model of a whole manifest that has this spec."""
+    fields: Object = dict.fromkeys(("name", "generate_name", "namespace"), (str, ""))
+    fields |= dict.fromkeys(("labels", "annotations"), (dict[str, str], {}))
+    fields |= dict.fromkeys(_EXPORTED, (Any, None))
+    metadata = create_model("Metadata", __base__=Model, **fields)
+    fields = {"api_version": str, "kind": str, "metadata": metadata, "spec": spec, "status": (Any, None)}
+    return create_model("Manifest", __base__=Model, **fields)
 
 
 def _name_faults(metadata: Object) -> Iterator[Fault]:
+    """Yields what Kubernetes would refuse in the name, the namespace, the labels and the annotations."""
     field = "generateName" if "generateName" in metadata and "name" not in metadata else "name"
     name = metadata.get(field, "") + ("x" if field == "generateName" else "")
     if not name:

@@ -12,6 +12,7 @@ from spark_kueue.client.errors import InvalidJobError
 from spark_kueue.client.manifest_documents import read_documents
 from spark_kueue.client.manifests import LARGEST_FILE, read_manifests
 from spark_kueue.client.schema import faults
+from spark_kueue.controller.kinds import definitions
 
 TEXT = """\
 apiVersion: spark.apache.org/v1
@@ -34,6 +35,8 @@ REFUSED = {
     "  driverArgs: [a, 1e3]\n": "10: spec.driverArgs[1]: must be text",
     "  driverArgs: [y]\n": "10: spec.driverArgs[0]: must be text",
     "  mainclass: Pi\n": "10: spec.mainclass: is not a known field; did you mean mainClass?",
+    "  main_class: Pi\n": "10: spec.main_class: is not a known field; did you mean mainClass?",
+    "  configMapSpecs: [{nme: a}]\n": "10: spec.configMapSpecs[0].nme: is not a known field; did you mean",
     '  suspend: "true"\n': "10: spec.suspend: must be true or false, without quotes",
     "  deploymentMode: cluster\n": "10: spec.deploymentMode: must be one of ClusterMode, ClientMode",
     "  configMapSpecs:\n  - data: {}\n": "11: spec.configMapSpecs[0].name: is required",
@@ -150,6 +153,17 @@ def test_a_fault_is_named_with_its_line(read, addition, message):
         read(TEXT + addition)
     [problem] = refusal.value.problems
     assert problem.startswith(f"job.yaml:{message}")
+
+
+def test_faults_come_in_the_order_of_the_file_and_a_missing_field_last():
+    spec = {"proxyUser": 1, "unknown": "", "applicationTolerations": {"ttlAfterStopMillis": 3.0}, "jars": 1}
+    fields = [fault.field for fault in faults(BODY | {"spec": spec})]
+    assert fields == ["spec.proxyUser", "spec.unknown", "spec.jars", "spec.runtimeVersions"]
+
+
+def test_every_version_that_the_crd_serves_is_read(read):
+    for version in definitions()[0]["spec"]["versions"]:
+        assert read(TEXT.replace("/v1\n", f"/{version['name']}\n"))
 
 
 def test_the_verdicts_are_those_of_kubectl_and_the_api_server(read, tenant):

@@ -141,6 +141,20 @@ def test_a_template_of_any_shape_is_built_or_refused():
     assert "null" not in json.dumps(outcomes).replace("/dev/null", "")
 
 
+def test_a_template_keeps_its_order_and_its_first_mistake_is_named():
+    sidecar = {"tty": True, "resources": {"limits": {"cpu": 2, "memory": None}}, "name": "logs"}
+    built = build(driver={"spec": {"containers": [{"name": "spark"}, None, sidecar]}}).pod["spec"][
+        "containers"
+    ][0]
+    assert list(built.items())[:3] == [
+        ("tty", True),
+        ("resources", {"limits": {"cpu": "2"}}),
+        ("name", "logs"),
+    ]
+    with pytest.raises(SpecError, match=r"podTemplateSpec\.spec\.containers\[1\]\.args: must be a list"):
+        build(driver={"spec": {"containers": [None, {"args": "a", "name": 7}]}})
+
+
 def nested(depth, width=1):
     value = "leaf"
     for _ in range(depth):
