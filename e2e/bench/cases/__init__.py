@@ -48,6 +48,14 @@ CASES = {
     "clusters": Case(
         "N clusters, against a quarter", 200, growth.clusters, Setup(simulated_node=True), WHOLE_API
     ),
+    "scale-up": Case(
+        "N applications at once, which add 20 executors each",
+        100,
+        growth.scale_up,
+        Setup(simulated_node=True),
+        WHOLE_API,
+        alone=True,
+    ),
     "ungate": Case(
         "an elastic job adds N executors, one at a time", 40, elastic.ungate, WITH_EXECUTORS, BOTH
     ),

@@ -75,6 +75,29 @@ def _status_writes(meter: Meter) -> int:
     return sum(n for request, n in meter.requests().items() if request.endswith("sparkapplications/status"))
 
 
+async def scale_up(arena: Arena, count: int) -> Figures:
+    """Starts many applications at once, each of which then adds its executors a few at a time."""
+    path, running = arena.path("SparkApplication"), set()
+    conf = {"spark.executor.instances": 20, "spark.kubernetes.allocation.batch.size": 2}
+
+    def note(_: str, application: Object) -> None:
+        if "RunningHealthy" in history(application):
+            running.add(application["metadata"]["name"])
+
+    async with arena.watching({path: note}):
+        meter = Meter(arena)
+        made = (manifests.application(name, None, conf) for name in fresh_names(count))
+        await in_parallel(lambda application: arena.api.send("POST", path, application), made)
+        await arena.until(lambda: len(running) == count)
+        all_running = meter.seconds()
+    await arena.settle()
+    return {
+        "all_running_s": all_running,
+        "cpu_per_app_ms": 1000 * meter.cpu_seconds() / count,
+        "status_writes_per_app": _status_writes(meter) / count,
+    }
+
+
 async def clusters(arena: Arena, count: int) -> Figures:
     small = await _clusters(arena, max(1, count // 4))
     await arena.clear()
