@@ -1,4 +1,4 @@
-"""`spark-kueue run`: settings, signals and the exit code."""
+"""Runs the operator for `spark-kueue run`: loads the settings, handles signals and returns the exit code."""
 
 import asyncio
 import gc
@@ -23,13 +23,15 @@ from spark_kueue.kube.credentials import CredentialsError
 from spark_kueue.models.settings import Settings
 
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
+# The messages of these errors say all that a user needs, so they are logged without a traceback.
 _EXPLAINED = (ConfigurationError, CredentialsError, UnsuitableCrds, NotSynced, LeaseLost)
 
 log = structlog.get_logger()
 
 
 def run(config: Path | None, overrides: Mapping[str, str]) -> int:
-    complaints: list[str] = []  # The settings say how to log.
+    """Runs the operator until a signal or a fatal error, and returns the exit code."""
+    complaints: list[str] = []  # Logged later, because the settings choose the log's format.
     try:
         settings = load_settings(config, overrides, complaints.append)
     except ConfigurationError as error:
@@ -45,7 +47,7 @@ def run(config: Path | None, overrides: Mapping[str, str]) -> int:
             log.info("Setting", key=key, value=value)
     _raise_open_file_limit()
     prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
-    # Decoded JSON holds no cycles, yet by default every 700 of its containers start a collection.
+    # Collect garbage less often than every 700 allocations. Most of ours are decoded JSON, without cycles.
     gc.set_threshold(50_000, 5, 10)
     code = 0
     try:

@@ -1,4 +1,7 @@
-"""From properties to settings. A bad property is reported and, unless it is vital, the rest still apply."""
+"""Turns Java-style properties into `Settings`.
+
+An invalid property is reported and ignored. Only one that is listed in `VITAL` stops the operator.
+"""
 
 import codecs
 import difflib
@@ -30,6 +33,7 @@ class ConfigurationError(Exception):
 
 
 def load_settings(file: Path | None, overrides: Properties, complain: Complain = lambda _: None) -> Settings:
+    """Returns the settings of the properties file, with `overrides` on top. Warnings go to `complain`."""
     properties = {PREFIX + "sparkUser": user} if (user := os.environ.get("SPARK_USER")) else {}
     if file or DEFAULT_FILE.exists():
         properties |= read_properties(file or DEFAULT_FILE)
@@ -43,7 +47,7 @@ def from_properties(properties: Properties, complain: Complain) -> Settings:
 
 
 def overridden(base: Settings, properties: Properties, complain: Complain) -> Settings:
-    """Applies the dynamic configuration, in which an empty value stands for none."""
+    """Returns `base` with the dynamic configuration applied. An empty value there counts as unset."""
     given = {key: value for key, value in properties.items() if value.strip()}
     settings, invalid = _apply(base, {key: value for key, value in given.items() if key in _LIVE})
     fixed = {key: "it cannot change without a restart" for key in given if key in _FIELDS.keys() - _LIVE}
@@ -59,17 +63,24 @@ def read_properties(file: Path) -> dict[str, str]:
 
 
 def as_properties(settings: Settings) -> dict[str, str]:
-    """For the log. As in Spark, a match in the key or in the value hides the value."""
+    """Returns the settings as properties for the log, with secrets hidden.
+
+    As in Spark, a value is hidden if the redaction pattern matches it or its key.
+    """
     properties = {}
     for key, value in settings.model_dump(mode="json", by_alias=True).items():
         text = ",".join(value) if isinstance(value, list) else str(value)
-        secret = settings.redaction_regex.search(f"{key}={text}") or "@" in text  # A URL's password.
+        secret = settings.redaction_regex.search(f"{key}={text}") or "@" in text  # As in user:password@host.
         properties[key] = REDACTED if secret else text.lower() if isinstance(value, bool) else text
     return properties
 
 
 def lease_timing(settings: Settings) -> Timing:
-    """Apache's defaults are twelve times ours, so a time that is set alone must move the other two."""
+    """Returns the three times of leader election, with those that are unset chosen to fit the others.
+
+    Apache's defaults are up to twelve times ours. A configuration written for Apache's operator may set one
+    time to a value that would be out of order with our defaults for the other two.
+    """
     duration, renew = settings.lease_duration_seconds, settings.renew_deadline_seconds
     retry, given = settings.retry_period_seconds, settings.model_fields_set
     if "renew_deadline_seconds" not in given:
@@ -98,6 +109,7 @@ def _decode(content: bytes) -> str:
 
 
 def _apply(base: Settings, properties: Properties) -> tuple[Settings, dict[str, str]]:
+    """Returns `base` with the valid properties applied, and what is wrong with each invalid one."""
     values = {key: value.strip() for key, value in properties.items() if key in _FIELDS}
     invalid = {}
     try:
@@ -117,7 +129,8 @@ def _report(properties: Properties, refused: Mapping[str, str], complain: Compla
 
 
 def _unknown(key: str) -> str:
-    # Without the prefix, which would make any two keys look alike.
+    """Returns the complaint about an unknown key, which suggests the most similar known key."""
+    # Keys are compared without their long common prefix, which would make any two look alike.
     known = {each.removeprefix(PREFIX).lower(): each for each in (*_IGNORED, *_FIELDS)}
     short = key.lower().rpartition("operator.")[2]
     nearest = [each for each in known if each.endswith("." + short)] or difflib.get_close_matches(

@@ -1,4 +1,4 @@
-"""The settings in force: those of the start, under the dynamic configuration."""
+"""Keeps the current settings: those read at start-up, overridden by the dynamic configuration."""
 
 import asyncio
 from collections.abc import Callable
@@ -22,6 +22,8 @@ log = structlog.get_logger()
 
 
 class LiveSettings:
+    """Follows the dynamic configuration in ConfigMaps or a file, and calls `on_change` when it changes."""
+
     def __init__(self, api: Api, base: Settings, on_change: Callable[[], None]) -> None:
         self.current = self._base = base
         self.loaded = asyncio.Event()
@@ -89,6 +91,6 @@ class LiveSettings:
 
 
 def watched_namespaces(settings: Settings) -> set[str]:
-    """All namespaces are the one namespace ""."""
+    """Returns the namespaces to watch. The empty string stands for all namespaces."""
     names = set(settings.watched_namespaces)
     return {""} if not names or "*" in names else names

@@ -1,1 +1,1 @@
-"""The control loop: caches what it watches, wakes resources, decides, and applies the writes."""
+"""The control loop: caches what it watches, queues resources that changed, and reconciles them."""

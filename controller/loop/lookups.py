@@ -1,4 +1,7 @@
-"""Slow reads that decisions ask for. They run beside the workers, so a slow server holds up no other job."""
+"""Makes the slow reads that a plan can ask for: a pod template file, a node's labels, or a pod's dry run.
+
+Each runs in a task of its own instead of in a worker, so a slow server holds up no other job.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -37,6 +40,7 @@ class Lookups:
         self._running: dict[Lookup, tuple[asyncio.Task[None], set[Key]]] = {}
 
     def ask(self, key: Key, lookup: Lookup, *, again: bool) -> None:
+        """Starts the lookup, unless it is already running. A repeat (`again`) starts after a pause."""
         if lookup not in self._running:
             self._running[lookup] = (asyncio.create_task(self._run(lookup, again)), set())
         self._running[lookup][1].add(key)
@@ -70,6 +74,7 @@ class Lookups:
         return await self._read_template(lookup.location, self._settings())
 
     async def _try_pod(self, trial: TrialPod) -> Object:
+        """Creates the pod as a dry run, and returns its scheduling fields as admission has changed them."""
         try:
             pod = await self._api.request(
                 "POST",
@@ -81,5 +86,6 @@ class Lookups:
             _, denied, why = error.message.partition(_KUEUE_DENIES_POD)
             if denied and f"{keys.KUEUE}podset-" in why:
                 raise SpecError("annotations", f"Kueue refuses them: {why}") from None
-            return {}  # The job then queues as it was built, and its real pods are still measured.
+            # The Workload then asks for the pod as we built it. The real pods' requests are checked later.
+            return {}
         return dict(scheduling_template(pod)["spec"])

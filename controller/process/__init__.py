@@ -1,1 +1,1 @@
-"""The running process around the reconciler: settings, watches, workers, health and metrics."""
+"""The process around the control loop: leadership, watches, workers, health checks, logs and metrics."""

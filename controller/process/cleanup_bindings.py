@@ -22,7 +22,7 @@ from spark_kueue.models.settings import Settings
 
 FINALIZER: Final = "spark.operator/workloads-remain"
 _ROLE_BINDING: Final = Kind("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings")
-# The binding is not watched, so a busy namespace is checked this often in case the chart has made it anew.
+# The binding is not watched, so a busy namespace is checked this often in case Helm has recreated it.
 _RECHECK_SECONDS: Final = 300
 
 log = structlog.get_logger()
@@ -33,10 +33,10 @@ class CleanupBindings:
         self._api = api
         self._watch_specs = [watch for watch in watch_specs if watch.store.kind == WORKLOAD]
         self._settings = settings
-        self._checked: dict[str, tuple[bool, float]] = {}  # Whether the namespace was busy, and when.
+        self._checked: dict[str, tuple[bool, float]] = {}  # By namespace: whether it had Workloads, and when.
 
     async def run(self) -> None:
-        """Looks every second. Kubernetes waits five before it empties a deleted namespace."""
+        """Checks every second, because Kubernetes starts to empty a deleted namespace after five."""
         while True:
             if namespaces := watched_namespaces(self._settings()) - {ALL}:
                 busy = {
@@ -79,7 +79,10 @@ class CleanupBindings:
         return True
 
     async def _workloads_remain(self, namespace: str) -> bool:
-        """Asks the API server, because the cache may be behind and lost rights do not come back."""
+        """Returns whether a Workload in the namespace still has its finalizer.
+
+        It asks the API server, because the cache may be behind and a deleted binding does not come back.
+        """
         try:
             for watch in self._watch_specs:
                 async for page in pages(self._api, path(WORKLOAD, namespace), watch.selector):

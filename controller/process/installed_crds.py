@@ -1,4 +1,7 @@
-"""`helm upgrade` leaves CRDs as they are, and an old one silently drops the fields that it does not know."""
+"""Checks that the installed CRDs have every field that this version uses.
+
+`helm upgrade` does not upgrade CRDs, and an old CRD silently drops the fields that it does not know.
+"""
 
 from collections.abc import Iterator
 
@@ -20,6 +23,7 @@ class UnsuitableCrds(Exception):
 
 
 async def check_crds(api: Api, settings: Settings | None = None) -> None:
+    """Raises `UnsuitableCrds` if the CRD of a served kind is missing or too old."""
     for wanted in definitions(settings):
         name = wanted["metadata"]["name"]
         installed = await _installed_schema(api, wanted)
@@ -34,7 +38,7 @@ async def check_crds(api: Api, settings: Settings | None = None) -> None:
 
 
 def _lacks(installed: Object, wanted: Object, field: str = "") -> Iterator[str]:
-    """The fields and enum values that `installed` would drop or refuse."""
+    """Yields the fields and enum values that `installed` would drop or refuse."""
     if installed.get("x-kubernetes-preserve-unknown-fields") and "properties" not in installed:
         return
     if "enum" in installed:
@@ -57,7 +61,7 @@ async def _installed_schema(api: Api, wanted: Object) -> Object | None:
         except ApiError as error:
             if error.code != 403:
                 raise
-        # An operator with rights in namespaces only may still read what the API server publishes.
+        # Without permission to read CRDs, the operator can still read the API server's OpenAPI document.
         group, kind = wanted["spec"]["group"], wanted["spec"]["names"]["kind"]
         published = await api.request("GET", f"/openapi/v3/apis/{group}/v1")
     except ApiError as error:

@@ -1,4 +1,4 @@
-"""What only the leader runs: watches, workers, events and sentinels."""
+"""Runs what only the leading replica may run: the watches, the workers, events and sentinel checks."""
 
 import asyncio
 import gc
@@ -30,13 +30,13 @@ from spark_kueue.models.settings import Settings
 _MOST_WORKERS: Final = 500
 _CALM_BACKLOG: Final = 2  # Events wait while more keys than this do.
 _FLUSH_SECONDS: Final = 3
-_STOCKTAKING_SECONDS: Final = 300  # For when nobody scrapes.
+_GAUGE_REFRESH_SECONDS: Final = 300  # A refresh drops old series, so it must happen even if nobody scrapes.
 
 log = structlog.get_logger()
 
 
 class NotSynced(Exception):
-    pass
+    """A required kind could not be listed in time at start-up."""
 
 
 def _now() -> datetime:
@@ -55,7 +55,7 @@ class Leader:
         self.working = False
         self._settings = settings
         self._spawn = spawn
-        self._news = asyncio.Event()  # Of the settings, or of what can be watched.
+        self._changed = asyncio.Event()  # Set when the settings or an informer's problem change.
         self._worker_count = settings().parallelism if settings().parallelism > 0 else _MOST_WORKERS
         self._queue: WorkQueue[Key] = WorkQueue(self._worker_count)
         self._recorder = Recorder(api, settings, lambda: self._queue.backlog > _CALM_BACKLOG)
@@ -67,33 +67,35 @@ class Leader:
         self._reconciler = Reconciler(
             api, caches, self._queue, self._recorder, settings, read_template, _now, decide
         )
-        self.watches = Watches(api, caches.watch_specs, spawn, self._news.set, settings())
+        self.watches = Watches(api, caches.watch_specs, spawn, self._changed.set, settings())
         self._cleanup_bindings = CleanupBindings(api, caches.watch_specs, settings)
         self._workers = Workers(self._queue, self._reconcile, self.watches.settled)
 
     async def run(self) -> None:
+        """Fills the caches, starts the workers, then requeues all resources whenever `_changed` is set."""
         self.follow_settings()
         await self._sync()
-        gc.freeze()  # Modules and schemas live for ever, so no collection needs to look at them again.
+        gc.freeze()  # Modules and schemas live for ever, so the garbage collector can skip them.
         for _ in range(self._worker_count):
             self._spawn(self._workers.work())
         self._spawn(self._recorder.run())
-        self._spawn(self._do_chores())
+        self._spawn(self._run_periodic_tasks())
         self._spawn(self._cleanup_bindings.run())
         self.working = True
         log.info("Working", namespaces=sorted(each or "*" for each in watched_namespaces(self._settings())))
         while True:
-            await self._news.wait()
-            self._news.clear()
+            await self._changed.wait()
+            self._changed.clear()
             self._workers.unpark()
             self._reconciler.wake_all()
-            await asyncio.sleep(0.1)  # A namespace's informers report one after the other.
+            await asyncio.sleep(0.1)  # One round then covers all informers of a new namespace.
 
     def follow_settings(self) -> None:
+        """Starts and stops watches so that they match the watched namespaces of the current settings."""
         self.watches.cover(watched_namespaces(self._settings()))
-        self._news.set()
+        self._changed.set()
 
-    def troubles(self) -> list[str]:
+    def why_unhealthy(self) -> list[str]:
         return self._sentinels.troubles()
 
     def refresh_gauges(self) -> None:
@@ -105,7 +107,10 @@ class Leader:
         metrics.EVENTS_PENDING.set(self._recorder.pending)
 
     async def wind_down(self) -> None:
-        """Nothing depends on this: any plan may be cut short, and the next leader decides afresh."""
+        """Gives running reconciles and pending events some time to finish.
+
+        It is safe to skip this, because any plan may be cut short and the next leader decides again.
+        """
         self.working = False
         self._reconciler.stop()
         with suppress(TimeoutError):
@@ -117,15 +122,15 @@ class Leader:
         try:
             async with asyncio.timeout(self._settings().sync_timeout_seconds):
                 while self.watches.unsettled():
-                    await self._news.wait()
-                    self._news.clear()
+                    await self._changed.wait()
+                    self._changed.clear()
         except TimeoutError:
             unsettled = self.watches.unsettled()
             if self._settings().stop_on_informer_failure:
                 raise NotSynced(f"Cannot list {'; '.join(unsettled)}") from None
             log.warning("Some namespaces have to wait until they can be listed", why=unsettled)
 
-    async def _do_chores(self) -> None:
+    async def _run_periodic_tasks(self) -> None:
         now = asyncio.get_running_loop().time
         resynced_at = counted_at = now()
         while True:
@@ -134,7 +139,7 @@ class Leader:
             if 0 < settings.resync_seconds <= now() - resynced_at:
                 resynced_at = now()
                 self._reconciler.wake_all()
-            if now() - counted_at > _STOCKTAKING_SECONDS:
+            if now() - counted_at > _GAUGE_REFRESH_SECONDS:
                 counted_at = now()
                 self.refresh_gauges()
             await asyncio.sleep(1)
@@ -142,7 +147,7 @@ class Leader:
     async def _reconcile(self, key: Key) -> Outcome:
         try:
             return await self._reconciler.reconcile(key)
-        finally:  # An error too has come round, and a tenant's spec may be its cause.
+        finally:  # A failed reconcile also proves that the loop works, and a user's spec may be its cause.
             self._sentinels.reconciled(key)
 
     def _observe(self, old: Resource | None, new: Resource | None) -> None:

@@ -1,4 +1,4 @@
-"""One line per message on standard error, as text or JSON, with no value of a spec in it."""
+"""Sets up the log: one line per message on standard error, as text or JSON, with no value from a spec."""
 
 import logging
 import sys
@@ -11,7 +11,7 @@ from structlog.typing import EventDict, ExcInfo, Processor
 
 from spark_kueue.models.settings import Settings
 
-# Their messages name code or the system. Any other may quote the data that caused it, and so a secret.
+# Only these exceptions' messages are logged. Any other may quote the data that caused it, and so a secret.
 _SAFE_TO_QUOTE = (AttributeError, ImportError, LookupError, NameError, OSError, TypeError, ArithmeticError)
 
 
@@ -35,7 +35,7 @@ def configure(settings: Settings) -> None:
 
 
 def _as_text(_logger: object, _method: str, event: EventDict) -> str:
-    """Values are quoted, so that no name or message can forge a line or steer a terminal."""
+    """Formats a line of text. Values are quoted, so that none can forge a line or control a terminal."""
     stack = event.pop("exception", "")
     head = f"{event.pop('timestamp')} {event.pop('level'):7} {event.pop('event')}"
     return " ".join([head, *(f"{key}={value!r}" for key, value in event.items())]) + (stack and f"\n{stack}")

@@ -1,4 +1,4 @@
-"""The operator's metrics, in one registry with the runtime's. No label is per resource."""
+"""The metrics of reconciles and of Spark resources. No label holds a resource's name."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -20,6 +20,8 @@ RECONCILE_SECONDS = histogram("reconcile_seconds", "Duration of a pass, with its
 
 
 class _Group(NamedTuple):
+    """The labels by which resources are counted."""
+
     kind: str
     namespace: str
     queue: str
@@ -37,7 +39,7 @@ _ADMISSION_WAIT = histogram(
 _START_LATENCY = histogram(
     "start_latency_seconds", "From the start of the pods to the phase Running.", _BY_GROUP, buckets=_WAITS
 )
-# Tenants choose queue names and namespaces come and go, so a group's series end some scrapes after it.
+# A group's series are removed this long after its last resource, or old queues and namespaces would pile up.
 _LINGER: Final = timedelta(minutes=10)
 
 
@@ -87,7 +89,7 @@ class ResourceMetrics:
             self._drop(group)
 
     def _drop(self, group: _Group) -> None:
-        """By whole label sets: removing by some of the labels would scan every series for each group."""
+        """Removes a group's series. Each is named in full, since a partial match would scan all series."""
         del self._last_seen[group]
         for reason in self._eviction_reasons.pop(group, ()):
             _EVICTIONS.remove(*group, reason)
@@ -97,7 +99,8 @@ class ResourceMetrics:
         _START_LATENCY.remove(*group)
 
     def _note(self, group: _Group, now: datetime) -> None:
-        if group not in self._last_seen:  # Prometheus cannot see the increment with which a series begins.
+        """Marks the group as in use. Its series start at 0, or Prometheus would miss the first increment."""
+        if group not in self._last_seen:
             _FINISHED.labels(*group, Phase.SUCCEEDED)
             _FINISHED.labels(*group, Phase.FAILED)
             _ADMISSION_WAIT.labels(*group)

@@ -1,4 +1,4 @@
-"""The life of one process: check the cluster, stand by, lead, and stop."""
+"""Runs one replica: it checks the CRDs, waits for the Lease, and leads until it is stopped."""
 
 import asyncio
 import os
@@ -24,12 +24,13 @@ log = structlog.get_logger()
 
 
 async def serve(settings: Settings, stop: asyncio.Event) -> None:
+    """Runs a replica until `stop` is set, then releases its Lease."""
     credentials = await Credentials.load()
-    # The lease has connections of its own, so that a backlog of writes cannot cost it.
+    # The lease has connections of its own, so that a backlog of writes cannot delay a renewal.
     async with Client(credentials, meter=metrics) as lease_api:
         lease = None
         if settings.leader_election:
-            # A restarted container has the same pod name, and must not pass for its predecessor.
+            # A restarted container has the same pod name, but must not take the old one's Lease for its own.
             identity = f"{os.environ.get('POD_NAME') or socket.gethostname()}_{secrets.token_hex(4)}"
             lease = Lease(
                 lease_api, settings.namespace, settings.lease_name, identity, lease_timing(settings)
@@ -60,14 +61,17 @@ class Replica:
                 await self._leader.wind_down()
 
     def why_unhealthy(self) -> list[str]:
-        informers = [self._settings.informer, *(self._leader.watches.vital() if self._leader else ())]
+        informers = [
+            self._settings.informer,
+            *(self._leader.watches.for_health_check() if self._leader else ()),
+        ]
         troubles = [f"cannot see {each}" for each in informers if each and each.stale]
         if self._unreachable:
             troubles.append(self._unreachable)
-        return troubles + (self._leader.troubles() if self._leader else [])
+        return troubles + (self._leader.why_unhealthy() if self._leader else [])
 
     def why_not_ready(self) -> list[str]:
-        """A standby is ready, or a rolling update would never get past it."""
+        """Returns what `/readyz` reports. A standby counts as ready, or a rolling update could not finish."""
         if self._leader:
             return self._leader.watches.unsettled() or ([] if self._leader.working else ["not working"])
         if not self._settings.loaded.is_set():
@@ -82,14 +86,14 @@ class Replica:
     async def _live(self, spawn: Spawn) -> None:
         await self._check_cluster()
         spawn(self._settings.run())
-        # The static settings alone may have a wider scope, or no queueing.
+        # Without the dynamic configuration we might serve too many namespaces, or start jobs unqueued.
         await self._settings.loaded.wait()
         if self._lease:
             log.info("Waiting for the lease")
             await self._lease.acquire()
             spawn(self._lease.keep())
             log.info("Leading", identity=self._lease.holder)
-        # Only now, so that the caches are newer than the last leader's last write.
+        # The watches start only now, so that the caches hold all that the previous leader wrote.
         self._leader = Leader(self._api, lambda: self._settings.current, spawn)
         await self._leader.run()
 

@@ -1,4 +1,8 @@
-"""Canaries: our edit of a sentinel resource must come round through watch, queue and worker."""
+"""Checks the health of the whole control loop with sentinel resources, as Apache's operator does.
+
+The operator regularly edits each resource that has the sentinel label. It is unhealthy if an edit has not
+passed through the watch, the work queue and a worker by the time of the next one.
+"""
 
 import asyncio
 from dataclasses import dataclass
@@ -16,8 +20,8 @@ log = structlog.get_logger()
 @dataclass(slots=True)
 class _Sentinel:
     resource: Resource
-    reconciled: int = 0  # Generations.
-    expected: int = 0
+    reconciled: int = 0  # The last generation that a worker has seen.
+    expected: int = 0  # The generation that our last edit made.
     edited_at: float = float("-inf")
     late: bool = False
 
@@ -43,7 +47,7 @@ class Sentinels:
         return [f"the sentinel {key.namespace}/{key.name} was not reconciled in time" for key in late]
 
     async def check(self, delay: float) -> None:
-        """Judges and edits again each sentinel whose last edit is `delay` seconds old."""
+        """Checks each sentinel whose last edit is `delay` seconds old, and edits it again."""
         now = asyncio.get_running_loop().time()
         for key, sentinel in list(self._sentinels.items()):
             if now - sentinel.edited_at >= delay:
@@ -54,7 +58,7 @@ class Sentinels:
         count = sentinel.resource.raw["spec"].get("sparkConf", {}).get(_COUNTER, "")
         following = int(count) + 1 if count.isdecimal() and len(count) < 19 else 1
         sentinel.expected = sentinel.resource.generation + 1
-        try:  # Not through the writer, whose reply would reach the cache without the watch.
+        try:  # The writer is not used, because it would cache the reply and so bypass the watch.
             await self._api.request(
                 "PATCH",
                 path(*key),
@@ -63,5 +67,5 @@ class Sentinels:
             )
         except ApiError as error:
             log.warning("Cannot edit a sentinel", namespace=key.namespace, name=key.name, why=error.message)
-            # A restart cures neither a tenant's sentinel that refuses edits nor a webhook that is down.
+            # This does not count as unhealthy: a restart would not mend an invalid sentinel or a webhook.
             sentinel.expected = 0

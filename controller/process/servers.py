@@ -1,4 +1,4 @@
-"""`/healthz`, `/readyz` and the metrics, over plain HTTP."""
+"""Serves `/healthz`, `/readyz` and the metrics over plain HTTP."""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -17,6 +17,8 @@ log = structlog.get_logger()
 
 
 class Probed(Protocol):
+    """What the endpoints ask. An empty list of reasons means healthy, or ready."""
+
     def why_unhealthy(self) -> list[str]: ...
     def why_not_ready(self) -> list[str]: ...
     def refresh_gauges(self) -> None: ...

@@ -1,4 +1,4 @@
-"""Every background task has an owner, and one that fails ends the process."""
+"""Runs background tasks in a group, so that a task that fails ends the process."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
@@ -10,7 +10,7 @@ Spawn: TypeAlias = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
 
 @asynccontextmanager
 async def background() -> AsyncIterator[Spawn]:
-    """A task group whose tasks are cancelled, not awaited, when the block ends."""
+    """Yields a function that starts a task. The tasks that still run when the block ends are cancelled."""
     running: set[asyncio.Task[None]] = set()
 
     def spawn(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

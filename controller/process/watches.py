@@ -1,4 +1,4 @@
-"""One informer for each feed and watched namespace."""
+"""Runs one informer for each `WatchSpec` and watched namespace."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
@@ -34,16 +34,19 @@ class Watches:
         self._by_namespace: dict[str, list[Informer]] = {}
 
     def __iter__(self) -> Iterator[Informer]:
-        """Leaves out the informers of a namespace that does not exist.
+        """Yields the informers, except those that are refused in a namespace that does not exist.
 
-        Per-namespace rights go with their namespace. Nothing there needs the operator any more, so the
-        refusals must not make it unready or unhealthy.
+        A Role is deleted with its namespace. Nothing there needs the operator any more, so the refusals
+        must not make it unready or unhealthy.
         """
         gone = {each for name, own in self._by_namespace.items() if self._is_gone(name) for each in own}
         return (each for each in self._tasks if not (each in gone and each.forbidden))
 
     def cover(self, namespaces: set[str]) -> None:
-        """The new ones open first, so that what stays watched never leaves the stores."""
+        """Starts and stops informers so that exactly these namespaces are watched.
+
+        The new informers start first, so that an object that stays watched never leaves its store.
+        """
         namespaced = [watch for watch in self._watch_specs if watch.store.kind.namespaced]
         for namespace in namespaces - self._by_namespace.keys():
             self._by_namespace[namespace] = [self._start(watch, namespace) for watch in namespaced]
@@ -53,15 +56,20 @@ class Watches:
                 informer.close()
 
     def settled(self, namespace: str) -> bool:
-        """Whether a decision about the namespace would see all that can be seen."""
+        """Returns whether each informer for the namespace has listed, or is optional and cannot list."""
         own = self._by_namespace.get(namespace) or self._by_namespace.get(ALL, [])
         return all(each.settled for each in own) and all(each.settled for each in self._cluster_wide)
 
     def unsettled(self) -> list[str]:
+        """Returns a message for each informer that the operator is still waiting for."""
         return [f"{each}: {each.problem}" for each in self if not each.settled]
 
-    def vital(self) -> list[Informer]:
-        """Leaves out those without rights while any namespace is served: a restart would only stop that."""
+    def for_health_check(self) -> list[Informer]:
+        """Returns the informers whose silence makes the operator unhealthy.
+
+        Those that lack permission are left out while any namespace works, since a restart would not help
+        them and would interrupt that namespace.
+        """
         serves_some = any(not any(each.stale for each in own) for own in self._by_namespace.values())
         return [each for each in self if not (serves_some and each.forbidden)]
 
@@ -72,11 +80,11 @@ class Watches:
                 not any(each.stale or each.problem for each in informers)
             )
             metrics.CACHED.labels(kind.name).set(
-                sum(len(f.store) for f in self._watch_specs if f.store.kind == kind)
+                sum(len(each.store) for each in self._watch_specs if each.store.kind == kind)
             )
 
     def _is_gone(self, namespace: str) -> bool:
-        """False if namespaces are not watched, as with Kueue support off."""
+        """Returns whether the namespace is known not to exist. Without Kueue support it never is."""
         stores = (each.store for each in self._cluster_wide if each.store.kind == NAMESPACE)
         return namespace != ALL and any(
             store.problem(ALL) is None and store.get("", namespace) is None for store in stores

@@ -1,4 +1,4 @@
-"""The loop that takes a key, reconciles it and hands it back."""
+"""The workers, each of which takes a key from the work queue, reconciles it and hands it back."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -20,7 +20,7 @@ class Workers:
         reconcile: Callable[[Key], Awaitable[Outcome]],
         settled: Callable[[str], bool],
     ) -> None:
-        """A key is parked for as long as its namespace is not `settled`."""
+        """`settled` says whether a namespace's caches are filled. Until then its keys are set aside."""
         self._queue = queue
         self._reconcile = reconcile
         self._settled = settled
@@ -30,6 +30,7 @@ class Workers:
         self._idle = asyncio.Event()
 
     def unpark(self) -> None:
+        """Queues the keys that were set aside."""
         parked, self._parked = self._parked, {}
         for key in parked:
             self._queue.add(key, Priority.NEW)
@@ -50,11 +51,11 @@ class Workers:
                 self._busy -= 1
                 if self._stopping and not self._busy:
                     self._idle.set()
-            # A pass without writes never waits, and thousands in a row would hold up watches and the lease.
+            # Let the watches and the Lease run, since a reconcile without writes never yields by itself.
             await asyncio.sleep(0)
 
     async def drain(self) -> None:
-        """Starts no further pass, and waits for those in progress."""
+        """Starts no further reconcile, and waits for those in progress."""
         self._stopping = True
         if self._busy:
             await self._idle.wait()

@@ -1,1 +1,1 @@
-"""The machinery of a Kubernetes controller. It knows neither Spark nor Kueue."""
+"""The generic parts of a Kubernetes controller, as in client-go. Nothing here knows Spark or Kueue."""

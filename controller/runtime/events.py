@@ -1,4 +1,7 @@
-"""Kubernetes events: one per resource and reason, sent when there is no more urgent work."""
+"""Sends Kubernetes events in the background.
+
+Each resource has one Event object for each reason, and a repeat raises its count.
+"""
 
 import asyncio
 import hashlib
@@ -18,8 +21,8 @@ from spark_kueue.models.base import Object
 from spark_kueue.models.kinds import EVENT
 
 COMPONENT: Final = "spark-kubernetes-operator"
-MAX_PENDING: Final = 60_000  # Every event of 6,000 applications.
-MAX_REMEMBERED: Final = 20_000  # Forgetting costs little: the next repeat reads its count back.
+MAX_PENDING: Final = 60_000  # Enough for all events of 6,000 applications.
+MAX_REMEMBERED: Final = 20_000  # For skipping repeats. A forgotten event is merely sent again sooner.
 _SENDERS: Final = 4
 _PAUSE_WHILE_BUSY: Final = 0.25
 _PAUSE_AFTER_FAILURE: Final = 2.0
@@ -31,6 +34,8 @@ log = structlog.get_logger()
 
 
 class Policy(Protocol):
+    """The settings that decide which events are sent."""
+
     @property
     def events_enabled(self) -> bool: ...
     @property
@@ -77,6 +82,7 @@ class Recorder:
         return len(self._pending)
 
     def record(self, ref: Ref, event: Event) -> None:
+        """Queues an event, unless the settings exclude it or the same one was recorded recently."""
         policy = self._policy()
         if not policy.events_enabled or any(
             pattern.fullmatch(event.reason) for pattern in policy.events_excluded_reasons
@@ -101,7 +107,7 @@ class Recorder:
         self._enqueue(series, _Pending(ref, event, now, now))
 
     def forget(self, uid: str) -> None:
-        """For a resource that is gone. What is pending is still sent: it may say why."""
+        """Forgets the recent events of a deleted resource. Its pending events are still sent."""
         for reason in self._reasons:
             self._last.pop((uid, reason), None)
 
@@ -116,7 +122,7 @@ class Recorder:
                 self._arrived.clear()
 
     async def flush(self) -> None:
-        """Sends what is pending, and gives up at the first trouble."""
+        """Sends the pending events, and stops at the first transient failure."""
         while await self._send_some(_SENDERS) and self._pending:
             pass
 
@@ -128,7 +134,7 @@ class Recorder:
                 waiting.event, waiting.last = new.event, new.last
             return
         self._pending[series] = new
-        # Someone may have to act on a warning, so it passes the backlog and is the last to be dropped.
+        # Someone may have to act on a warning, so it is sent first and dropped last.
         self._pending.move_to_end(series, last=not new.event.reason.warning)
         if len(self._pending) > MAX_PENDING:
             self._pending.popitem()
@@ -141,6 +147,7 @@ class Recorder:
             return all(await asyncio.gather(*(self._send(*item) for item in batch)))
 
     async def _send(self, series: _Series, pending: _Pending) -> bool:
+        """Sends one event. Returns False if that failed and the event is queued again."""
         try:
             await self._write(pending)
         except ApiError as error:
@@ -155,7 +162,7 @@ class Recorder:
         return True
 
     async def _write(self, pending: _Pending) -> None:
-        """Nearly all events happen once, so a repeat is the one to pay for a read."""
+        """Creates the Event, or raises its count if it exists. Few events repeat, so it is not read first."""
         namespace, body = pending.ref.namespace, _manifest(pending)
         try:
             await self._api.request("POST", path(EVENT, namespace), body=body)

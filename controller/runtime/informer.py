@@ -1,4 +1,4 @@
-"""Keeps one scope of a store in step with the API server: list, watch, and list again when that expires."""
+"""Keeps a store up to date: lists the objects, watches them, and lists again when the watch has expired."""
 
 import asyncio
 import random
@@ -14,18 +14,18 @@ from spark_kueue.kube.api import Api, ApiError, pages, path, selecting
 
 _FIRST_PAUSE: Final = 0.1
 _LONGEST_PAUSE: Final = 4.0
-_LONGEST_PAUSE_IF_MISSING: Final = 10.0  # A kind or a right may be missing for good, in every namespace.
+_LONGEST_PAUSE_IF_MISSING: Final = 10.0  # A missing CRD or permission may stay missing for ever.
 
 log = structlog.get_logger()
 
 
 class Informer:
-    """Covers its namespace ("" for all) from construction until `close`, and watch_specs it while `run` runs.
+    """Fills a store with the objects of one namespace ("" for all) while `run` runs.
 
-    One that is not `required` may lack its kind or its rights: the store then has a `problem`, and the
-    informer keeps trying. `on_problem_change` is called when a problem ends, begins or changes.
-    For its first `patience_seconds` it waits out passing trouble instead: an API server that has just
-    started refuses lists until its caches are full.
+    If it is not `required`, its CRD or its permissions may be missing. The store then has a `problem`, and
+    the informer keeps trying. `on_problem_change` is called when a problem begins, changes or ends.
+    Transient errors in the first `patience_seconds` are not reported as a problem, because an API server
+    that has just started refuses lists until its caches are full.
     """
 
     def __init__(
@@ -42,8 +42,8 @@ class Informer:
     ) -> None:
         self.store = store
         self.required = required
-        self.settled = False  # It has listed, or it is optional and knows why it cannot.
-        self.forbidden = False  # Its last try was refused for lack of rights.
+        self.settled = False  # True once it has listed, or is optional and has reported its problem.
+        self.forbidden = False  # Its last try was refused with 403 Forbidden.
         self._api = api
         self._scope = store.open(namespace, selector)
         self._path = path(store.kind, namespace)
@@ -63,7 +63,7 @@ class Informer:
 
     @property
     def stale(self) -> bool:
-        """Whether it should have heard from the server by now. A sound watch ends, and that counts."""
+        """Whether the API server has been silent for too long. Even an idle watch ends at its timeout."""
         excused = not self.required and self.problem is not None
         return not excused and self._now() - self._heard_at > 2 * self._watch_seconds + 5
 
@@ -72,7 +72,7 @@ class Informer:
         return self.store.kind.plural + where
 
     def close(self) -> None:
-        """Call it once `run` is cancelled."""
+        """Removes its objects from the store. Call it after `run` has been cancelled."""
         self.store.close(self._scope)
 
     async def run(self) -> None:
@@ -82,7 +82,7 @@ class Informer:
                     await self._list()
                 await self._watch()
             except ApiError as error:
-                self._note(error)
+                self._handle_error(error)
                 pause = min(_FIRST_PAUSE * 2 ** min(self._failures, 10), _LONGEST_PAUSE)
                 if error.code in (403, 404):
                     pause = min(1 + self._failures, _LONGEST_PAUSE_IF_MISSING)
@@ -103,7 +103,7 @@ class Informer:
 
     async def _watch(self) -> None:
         scope, observe, now = self._scope, self.store.observe, self._now
-        # After a failure a short watch shows at once that we can see again, even if nothing changes.
+        # After a failure the watch is short, so that its normal end soon proves that watching works again.
         seconds = 1 if self._failures else round(self._watch_seconds * random.uniform(1, 1.5))
         params = selecting(self._selector) | {
             "resourceVersion": str(scope.version),
@@ -122,23 +122,24 @@ class Informer:
             self._failures, self.forbidden = 0, False
             self._log.info("Watching again")
 
-    def _note(self, error: ApiError) -> None:
+    def _handle_error(self, error: ApiError) -> None:
+        """Logs and counts a failed list or watch, and updates the store's problem."""
         self.forbidden = error.code == 403
         if error.code == 410 or "Too large resource version" in error.message:
             self._must_list = True
             return
         kind, before = self.store.kind, self.problem
-        lasting = error.code in (403, 404) and not self.required
-        if lasting or before is not None:
+        not_offered = error.code in (403, 404) and not self.required
+        if not_offered or before is not None:
             missing = f"{kind.name} ({kind.api_version}) is not installed"
             problem = missing if error.code == 404 else error.message
-            if lasting and error.code == 404 and len(self.store):
+            if not_offered and error.code == 404 and len(self.store):
                 self.store.commit(self._scope, Listing(), self._scope.version)
             self._scope.problem, self._must_list = problem, True
-        if not lasting:
+        if not not_offered:
             metrics.WATCH_FAILURES.labels(kind.name).inc()
         if not self._failures:
-            report = self._log.info if lasting else self._log.warning
+            report = self._log.info if not_offered else self._log.warning
             report("Cannot watch; will keep trying", why=self.problem or error.message)
         if self.required or (error.transient and not self.settled and self._now() < self._patient_until):
             return

@@ -1,7 +1,8 @@
-"""Leader election on a Lease.
+"""Elects a leader among the replicas with a Lease.
 
-Expiry is measured on our own monotonic clock, from when we saw the Lease change, so clocks need not
-agree. A lease is not a fence: a paused leader may still send one write, which its guards must catch.
+Expiry is measured on our own monotonic clock, from when we saw the Lease change, so clocks need not agree.
+A leader that was paused may still send one write after it has lost the Lease. The write's resourceVersion
+or UID precondition makes that harmless.
 """
 
 import asyncio
@@ -23,7 +24,7 @@ class LeaseLost(Exception):
 
 
 class Timing(NamedTuple):
-    """In seconds, each longer than the next."""
+    """The times of leader election in seconds. Each is longer than the next."""
 
     duration: int
     renew_deadline: float
@@ -44,14 +45,15 @@ class Lease:
 
     @property
     def holder(self) -> str | None:
-        """As last seen."""
+        """The identity in the Lease when it was last read or written."""
         return self._spec.get("holderIdentity")
 
     def held(self) -> bool:
-        """Read from the clock, so it is false as soon as a paused process wakes."""
+        """Returns whether we hold the Lease. It reads the clock, so a pause cannot leave it out of date."""
         return self._now() < self._held_until
 
     async def acquire(self) -> None:
+        """Waits until this replica holds the Lease."""
         complaint = None
         while True:
             try:
@@ -69,7 +71,7 @@ class Lease:
             await asyncio.sleep(min(retry, until_expiry) if until_expiry > 0 else retry)
 
     async def keep(self) -> None:
-        """Renews until that fails for the whole renew deadline, then raises LeaseLost."""
+        """Keeps renewing the Lease, and raises `LeaseLost` if no renewal succeeds within the deadline."""
         why, tried_at = "the process was paused", self._now()
         while True:
             await asyncio.sleep(min(tried_at + self._timing.retry_period, self._held_until) - self._now())
@@ -88,7 +90,7 @@ class Lease:
                 why = str(error) or "timed out"
 
     async def release(self) -> None:
-        """Lets a standby take over at once. Call it only after all work has stopped."""
+        """Gives up the Lease, so that a standby takes over at once. Call it after all work has stopped."""
         if not self.held():
             return
         self._held_until = float("-inf")
@@ -105,7 +107,7 @@ class Lease:
         return spec
 
     async def _renew(self) -> bool:
-        """One request as a rule, which matters when the server is slow."""
+        """Renews the Lease. It is read first only after a conflict, which saves time on a slow server."""
         try:
             return await self._claim()
         except ApiError as error:
@@ -115,6 +117,7 @@ class Lease:
         return await self._claim()
 
     async def _claim(self) -> bool:
+        """Writes our identity into the Lease. Returns False if another replica still holds it."""
         started = self._now()
         ours = self.holder == self._identity
         if self.holder and not ours and self._now() < self._expires_at:

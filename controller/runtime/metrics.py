@@ -1,4 +1,4 @@
-"""The runtime's metrics. A metric's help text is its entry in the reference."""
+"""The metrics of requests, watches, the work queue and events. The reference page quotes their help texts."""
 
 from functools import cache, partial
 from typing import Any, Final
@@ -43,5 +43,5 @@ def time_request(method: str, seconds: float) -> None:
 
 @cache
 def _series(metric: Any, *labels: object) -> Any:
-    """Caches `labels`, which takes a lock and builds a tuple of strings on the path of every request."""
+    """Returns the metric's series for these labels. It is cached because every request needs one."""
     return metric.labels(*labels)

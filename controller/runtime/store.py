@@ -1,6 +1,6 @@
-"""The cached objects of one kind, which never go back in time and always show our own last write.
+"""Caches the objects of one kind. It shows our own last write, and never returns to an older version.
 
-Two sources feed a store: watches, in order, and the replies to our writes, ahead of that order.
+A store is filled by watch events, and by the replies to our writes, which can arrive before those events.
 Resource versions are compared as integers, and only within one kind.
 """
 
@@ -29,13 +29,13 @@ class _Entry(NamedTuple, Generic[T]):
 
 @dataclass(slots=True, eq=False)
 class Scope:
-    """The part of a store that one informer watch_specs."""
+    """The part of a store that one informer fills: one namespace, or all."""
 
     namespace: str
     selector: Selector
     problem: str | None = "not listed yet"
     version: int = 0  # The list or the watch has delivered everything up to here.
-    # Written through, and not yet echoed by the watch.
+    # The versions that came from replies to our writes, and that the watch has not delivered yet.
     ahead: dict[_Name, int] = field(default_factory=dict)
     # UIDs that we removed, with the last version that we held, until the watch reports the deletion.
     removed: dict[str, int] = field(default_factory=dict)
@@ -43,14 +43,17 @@ class Scope:
 
 @dataclass(slots=True)
 class Listing(Generic[T]):
-    """A list in the making. It changes nothing until it is whole."""
+    """The pages of a list that have been read so far. The store changes only when the list is complete."""
 
     entries: dict[_Name, _Entry[T]] = field(default_factory=dict)
     uids: set[str] = field(default_factory=set)
 
 
 class Store(Generic[T]):
-    """Cluster-scoped objects have the namespace "". `on_change` runs once store and index agree."""
+    """Holds what `parse` returns for each object, unless that is None.
+
+    Cluster-scoped objects have the namespace "". Handlers are called after the index has been updated.
+    """
 
     def __init__(
         self,
@@ -79,7 +82,7 @@ class Store(Generic[T]):
         return None if entry is None else entry.value
 
     def indexed(self, key: Hashable) -> Collection[T]:
-        """A view, good until the next `await`."""
+        """Returns the objects with this index key, as a view that is valid until the next `await`."""
         bucket = self._index.get(key)
         return () if bucket is None else bucket.values()
 
@@ -87,14 +90,14 @@ class Store(Generic[T]):
         return (entry.value for entry in self._entries.values())
 
     def problem(self, namespace: str) -> str | None:
-        """Why what the store holds for the namespace cannot be relied on."""
+        """Returns why the store may be incomplete for this namespace, or None if it is complete."""
         scope = self._scope_of(namespace)
         return "not watched" if scope is None else scope.problem
 
-    # What the writer calls.
+    # The writer calls these.
 
     def offer(self, raw: Object) -> None:
-        """Takes an object from a reply, unless the watch has passed it or would never report on it."""
+        """Stores an object from a reply, unless the cache is newer or the watch does not select it."""
         metadata = raw["metadata"]
         name, version = _name(metadata), int(metadata["resourceVersion"])
         scope = self._scope_of(name[0])
@@ -109,25 +112,26 @@ class Store(Generic[T]):
             self._change(name, self._entry(raw, name, version))
 
     def remove(self, namespace: str, name: str, uid: str, final: Object | None = None) -> None:
-        """Drops an object that is known to be gone. `final` is its last form, if the reply had it."""
+        """Drops an object that is known to be gone. `final` is its last version, if the reply had it."""
         entry, scope = self._entries.get((namespace, name)), self._scope_of(namespace)
         if entry is not None and entry.uid == uid and scope is not None:
             scope.removed[uid] = entry.version
             self._delete((namespace, name), final)
 
-    # What informers call.
+    # Informers call these.
 
     def open(self, namespace: str, selector: str) -> Scope:
         scope = self._scopes[namespace] = Scope(namespace, Selector.parse(selector))
         return scope
 
     def close(self, scope: Scope) -> None:
-        """Evicts what no other scope covers, so that a handover between scopes shows no deletion."""
+        """Removes the scope, and those of its objects that no other scope covers."""
         del self._scopes[scope.namespace]
         uncovered = [name for name in self._entries if self._scope_of(name[0]) is None]
         self._swap(dict.fromkeys(uncovered))
 
     def observe(self, scope: Scope, event_type: str, raw: Object) -> None:
+        """Applies a watch event, unless a reply has already brought that version or a newer one."""
         metadata = raw["metadata"]
         version = scope.version = int(metadata["resourceVersion"])
         if event_type == "BOOKMARK":
@@ -147,6 +151,7 @@ class Store(Generic[T]):
                 self._change(name, self._entry(raw, name, version))
 
     def stage(self, listing: Listing[T], items: list[Object]) -> None:
+        """Adds one page to a list, and parses only the objects that have changed."""
         for raw in items:
             metadata = raw["metadata"]
             name, version = _name(metadata), int(metadata["resourceVersion"])
@@ -158,7 +163,7 @@ class Store(Generic[T]):
                 listing.entries[name] = entry
 
     def commit(self, scope: Scope, listing: Listing[T], version: int) -> None:
-        """Swaps a whole list in. What we wrote or removed since it was taken stays as it is."""
+        """Replaces the scope's objects with a complete list, except those that we have written since."""
         scope.version, scope.problem = version, None
         _catch_up(scope)
         scope.removed = {
@@ -179,7 +184,7 @@ class Store(Generic[T]):
             value = self._parse(raw)
         except Exception:
             log.exception("Cannot read an object", kind=self.kind.name, namespace=name[0], name=name[1])
-            # It still exists, so its last readable form is nearer the truth than its absence.
+            # Keep the last readable version, because dropping the object would look like its deletion.
             held = self._entries.get(name)
             return held if held is not None and held.uid == uid else None
         return None if value is None else _Entry(value, uid, version)
@@ -233,4 +238,5 @@ def _name(metadata: Object) -> _Name:
 
 
 def _catch_up(scope: Scope) -> None:
+    """Forgets the versions of our writes that the watch has reached."""
     scope.ahead = {name: version for name, version in scope.ahead.items() if version > scope.version}

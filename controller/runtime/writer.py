@@ -1,4 +1,4 @@
-"""Carries out a plan's steps in order, and puts each reply into the stores before the next step."""
+"""Sends a plan's steps to the API server in order, and caches each reply before the next step."""
 
 import asyncio
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,7 @@ from spark_kueue.models.containment import contains
 from spark_kueue.models.kinds import BUILT_IN, Kind, group_and_kind
 
 _BRANCHES_AT_ONCE: Final = 8
-# The API server passes on these refusals of etcd and of its client as errors of its own, with code 500.
+# An object that is too large for etcd gets code 500, so only these words tell it from a transient failure.
 _TOO_LARGE_FOR_ETCD: Final = ("etcdserver: request is too large", "message larger than max")
 
 # By UID, the versions that this plan's own writes have produced.
@@ -80,7 +80,7 @@ class Writer:
         self._kinds = BUILT_IN | {(kind.group, kind.name): kind for kind in self._stores}
 
     async def apply(self, steps: Sequence[Step]) -> None:
-        """Stops at the first failure, which is a Conflict, Rejected or Unavailable."""
+        """Applies the steps in order, and raises `WriteFailed` at the first that fails."""
         await self._sequence(steps, {})
 
     async def _sequence(self, steps: Sequence[Step], versions: _Versions) -> None:
@@ -105,6 +105,7 @@ class Writer:
                 raise _failure(step, error) from error
 
     async def _create(self, step: Create) -> None:
+        """Creates the object. Finding that an earlier try of ours has created it counts as success."""
         kind, metadata = self._kinds[group_and_kind(step.body)], step.body["metadata"]
         namespace = metadata.get("namespace", "")
         try:
@@ -112,9 +113,10 @@ class Writer:
         except ApiError as error:
             if error.transient:
                 raise
-            # A repeat can be refused before its name is checked: for its own node port, or its own quota.
+            # A repeated create does not always get AlreadyExists. It can be refused first because the object
+            # from the earlier try holds the node port or fills the ResourceQuota.
             taken, holder = error.reason == "AlreadyExists", None
-            with nullcontext() if taken else suppress(Rejected):  # The first refusal says more.
+            with nullcontext() if taken else suppress(Rejected):  # The create's error is the better one.
                 holder = await self._read_holder(step)
             if holder and set(_owners(metadata)[:1]) & set(_owners(holder["metadata"])):
                 reply = holder
@@ -133,7 +135,7 @@ class Writer:
         self._offer(kind, reply)
 
     async def _read_holder(self, step: Create) -> Object | None:
-        """The object that has the name, if there is one."""
+        """Reads the object that has the name that the step wants, or returns None."""
         metadata = step.body["metadata"]
         try:
             return await self._api.request(
@@ -157,7 +159,7 @@ class Writer:
             metadata.update(name=ref.name, namespace=ref.namespace, uid=ref.uid)
         target = path(ref.kind, ref.namespace, ref.name) + ("/status" if step.status else "")
         reply = await self._api.request(method, target, body=body, content_type=content_type)
-        self._take(ref, reply, versions, gone=_nothing_holds(reply["metadata"]))
+        self._cache_reply(ref, reply, versions, gone=_is_gone(reply["metadata"]))
 
     async def _delete(self, step: Delete, versions: _Versions) -> None:
         ref = step.ref
@@ -175,14 +177,15 @@ class Writer:
                 raise
             self._remove(ref, None)
             return
-        # A Status has no version. Nor has a pod that someone else removed while our request ran.
+        # The reply has no version if it is a `Status`, or a pod that someone else has just removed.
         if "resourceVersion" not in (metadata := reply.get("metadata", {})):
             self._remove(ref, None)
         else:
-            gone = "deletionTimestamp" not in metadata or _nothing_holds(metadata)
-            self._take(ref, reply, versions, gone=gone)
+            gone = "deletionTimestamp" not in metadata or _is_gone(metadata)
+            self._cache_reply(ref, reply, versions, gone=gone)
 
     async def _confirm(self, step: ConfirmNoOthers) -> None:
+        """Lists the objects. If the decision missed some, caches them and raises `Conflict`."""
         others = 0
         async for page in pages(self._api, path(step.kind, step.namespace), step.selector):
             for item in page["items"] or ():
@@ -213,7 +216,7 @@ class Writer:
         if failures:
             raise failures[min(failures)]
 
-    def _take(self, ref: Ref, reply: Object, versions: _Versions, *, gone: bool) -> None:
+    def _cache_reply(self, ref: Ref, reply: Object, versions: _Versions, *, gone: bool) -> None:
         versions[ref.uid] = reply["metadata"]["resourceVersion"]
         if gone:
             self._remove(ref, reply)
@@ -234,6 +237,7 @@ def _stamp(manifest: Object, annotation: str) -> object:
 
 
 def _can_reuse(step: Create, holder: Object) -> bool:
+    """Returns whether the existing object may stand in for the one that the step would create."""
     metadata = holder["metadata"]
     if step.reuse is None or "deletionTimestamp" in metadata:
         return False
@@ -251,8 +255,8 @@ def _owners(metadata: Object) -> list[str]:
     return [owner["uid"] for owner in metadata.get("ownerReferences", ())]
 
 
-def _nothing_holds(metadata: Object) -> bool:
-    """The API server's own test for removing an object, which it then still returns."""
+def _is_gone(metadata: Object) -> bool:
+    """Returns whether a reply's object is already gone: deleted, with no finalizer or grace period."""
     return "deletionTimestamp" in metadata and not (
         metadata.get("finalizers") or metadata.get("deletionGracePeriodSeconds")
     )
