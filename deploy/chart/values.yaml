@@ -1,27 +1,27 @@
-# The keys and object names are those of Apache's chart, so its values files and releases carry over.
+# The keys and object names are those of Apache's chart, so you can keep your values files and upgrade your release.
 # values.schema.json is generated from this file: run `make generate` after a change.
 
 # Names the Deployment, and is the `spark.operator/name` label of what the operator creates.
 nameOverride: ""
 
 image:
-  # No image is published. Build the Dockerfile, push it, and name it here.
+  # The operator's image. To build your own, see docs/install.md.
   repository: spark-kueue
-  # Empty means the chart's appVersion.
+  # If this is empty, the tag is the chart's appVersion.
   tag: ""
-  # Wins over the tag.
+  # If this is set, the tag is ignored.
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
 operatorDeployment:
-  # More than one turns on leader election and adds a PodDisruptionBudget.
+  # With more than one replica, the chart turns on leader election and adds a PodDisruptionBudget.
   replicas: 1
   # Any type but Recreate turns on leader election, since two pods overlap in a rollout.
   strategy:
     type: Recreate
   networkPolicy:
-    # Closes every port of the operator's pod but the probes'.
+    # Blocks traffic to every port of the operator's pod, except the port of the probes.
     enabled: false
     # NetworkPolicyPeers that may still read the metrics.
     metricsIngress: []
@@ -40,7 +40,7 @@ operatorDeployment:
     dnsConfig: {}
     operatorContainer:
       env:
-        # Passed on to drivers.
+        # The operator passes this variable on to drivers.
         - name: SPARK_USER
           value: spark
       envFrom: []
@@ -65,28 +65,28 @@ operatorDeployment:
 
 operatorRbac:
   serviceAccount: {create: true, name: spark-operator}
-  # The operator's rights in every namespace...
+  # These two give the operator its rights in every namespace.
   clusterRole: {create: true, name: spark-operator-clusterrole}
   clusterRoleBinding: {create: true, name: spark-operator-clusterrolebinding}
-  # ...or only in those of workloadResources.namespaces.data.
+  # Create these two instead to give it rights only in the namespaces of workloadResources.namespaces.data.
   role: {create: false, name: spark-operator-role}
   roleBinding:
     create: false
     name: spark-operator-rolebinding
     roleRef: {kind: Role, name: spark-operator-role}
-  # Read-only rights on cluster-scoped kinds, such as Kueue's flavors, which no Role can give. With
-  # per-namespace rights, also the ClusterRole that lets the operator clean up in a namespace that is being deleted.
+  # Creates a ClusterRole to read cluster-scoped kinds such as Kueue's flavors, which a Role cannot allow. With
+  # per-namespace rights, it also creates the ClusterRole for cleaning up in a namespace that is being deleted.
   clusterReader: {create: true}
-  # Reading the dynamic configuration's ConfigMap.
+  # Lets the operator read the ConfigMap of the dynamic configuration.
   configManagement:
     create: true
     roleName: spark-operator-config-monitor
     roleBindingName: spark-operator-config-monitor-role-binding
   kueue:
-    # Sets the operator's property, its rights on Kueue's kinds, Kueue's rights on ours, and the policy
-    # that keeps the queue label of a started resource.
+    # Turns on Kueue support in the operator. The chart then gives the operator rights on Kueue's kinds and Kueue
+    # rights on the Spark kinds, and installs the policy that refuses to change a started job's queue label.
     enabled: true
-    # The account that Kueue's controller runs as.
+    # The service account that Kueue's controller runs as.
     serviceAccount: {name: kueue-controller-manager, namespace: kueue-system}
     multiKueue:
       # On a manager cluster: lets Kueue copy the status back from the workers.
@@ -97,20 +97,22 @@ operatorRbac:
     app.kubernetes.io/component: operator-rbac
   annotations: {}
 
-# Where Spark runs, and the account of its drivers.
+# The namespaces in which Spark jobs run, and the service account of their drivers.
 workloadResources:
   namespaces:
-    # Empty means the release's namespace.
+    # If this list is empty, jobs run in the release's namespace.
     data: []
     create: true
-    # Whether the operator watches exactly these. If false, set the `watchedNamespaces` property.
+    # Whether the operator watches exactly these namespaces. If false, set the `watchedNamespaces` property.
     overrideWatchedNamespaces: true
   serviceAccount: {create: true, name: spark}
-  # The binding refers to the ClusterRole if that is created, else to the Role. It never leaves its namespace.
+  # The RoleBinding refers to the ClusterRole if that is created, and otherwise to the Role. Either way, drivers
+  # get rights only in their own namespace.
   clusterRole: {create: true, name: spark-workload-clusterrole}
   role: {create: false, name: spark-workload-role}
   roleBinding: {create: true, name: spark-workload-rolebinding}
-  # Canaries: the liveness probe fails when the operator stops seeing its own edits to them.
+  # Sentinels are dummy resources that the operator keeps editing. Its liveness probe fails if it stops seeing
+  # those edits.
   sparkApplicationSentinel:
     create: false
     name: spark-app-sentinel
@@ -122,11 +124,11 @@ workloadResources:
   labels:
     app.kubernetes.io/component: spark-workload
   annotations:
-    # Running jobs outlive the release.
+    # Helm keeps these objects when you uninstall, because running jobs still need them.
     helm.sh/resource-policy: keep
 
 operatorConfiguration:
-  # Java properties, one on each line. They win over those that the chart sets.
+  # Java properties, one on each line. They override the properties that the chart sets.
   spark-operator.properties: ""
   configMap:
     labels: {}
@@ -134,7 +136,8 @@ operatorConfiguration:
   # Properties that change without a restart.
   dynamicConfig:
     enabled: false
-    # configMap: watched through the API. file: the same ConfigMap, mounted and polled.
+    # With `configMap`, the operator watches the ConfigMap through the API. With `file`, it mounts the same
+    # ConfigMap and polls the file.
     source: configMap
     # Whether the chart creates the ConfigMap, from `data`.
     create: false
@@ -143,7 +146,7 @@ operatorConfiguration:
       helm.sh/resource-policy: keep
 
 monitoring:
-  # The `job` label that the PodMonitor gives the metrics and the alerts look for. One for each release.
+  # The PodMonitor gives the metrics this `job` label, and the alerts select by it. Give each release its own.
   job: spark-kueue
   # These two need the Prometheus Operator's CRDs. Give them the labels that your Prometheus selects.
   podMonitor: {enabled: false, interval: 30s, path: /prometheus, labels: {}}

@@ -1,5 +1,5 @@
-# The master and one worker are admitted together; each further worker waits for quota of its own.
-# An autoscaler follows the workers' CPU use. Where it has no metrics, scale by hand:
+# The master and one worker are admitted together, and each further worker waits for quota of its own. An autoscaler
+# adds and removes workers by their CPU use. If your cluster has no pod metrics, scale by hand:
 #   kubectl scale statefulset elastic-cluster-worker --replicas=3
 apiVersion: spark.apache.org/v1
 kind: SparkCluster

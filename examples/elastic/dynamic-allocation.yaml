@@ -1,5 +1,5 @@
-# Starts when the driver and one executor fit, grows into free quota, and gives back what is idle.
-# A job of higher priority takes its executors, not its driver.
+# This job starts when there is quota for the driver and one executor. It grows into free quota, and releases the
+# quota of idle executors. A job of higher priority preempts its executors before its driver.
 apiVersion: spark.apache.org/v1
 kind: SparkApplication
 metadata:

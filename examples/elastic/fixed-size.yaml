@@ -1,4 +1,5 @@
-# Without dynamic allocation: starts when `minExecutors` fit, and gets the rest of its eight as quota comes free.
+# This job is elastic without dynamic allocation. It starts when there is quota for `minExecutors`, and gets the rest
+# of its eight executors as quota becomes free.
 apiVersion: spark.apache.org/v1
 kind: SparkApplication
 metadata:

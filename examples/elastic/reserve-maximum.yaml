@@ -1,4 +1,5 @@
-# Dynamic allocation that never waits to grow: quota for all three executors is held from the start.
+# This job uses dynamic allocation but never waits to grow, because it holds quota for all three executors from the
+# start.
 apiVersion: spark.apache.org/v1
 kind: SparkApplication
 metadata:

@@ -1,4 +1,4 @@
-# One stage asks for larger executors. Each is charged to the queue at its own size.
+# One stage of this job asks for larger executors. Each executor counts against the quota at its own size.
 apiVersion: spark.apache.org/v1
 kind: SparkApplication
 metadata:

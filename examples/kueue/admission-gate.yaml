@@ -1,4 +1,4 @@
-# Stays out of the queue, holding no quota, until the annotation is removed:
+# This job stays out of the queue, and holds no quota, until you remove the annotation:
 #   kubectl annotate sparkapp admission-gate kueue.x-k8s.io/admission-gated-by-
 apiVersion: spark.apache.org/v1
 kind: SparkApplication

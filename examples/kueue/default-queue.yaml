@@ -1,4 +1,4 @@
-# Names no queue, so the operator labels it for the one in queues/default.yaml.
+# This job names no queue, so the operator puts it in the LocalQueue named `default`. It needs queues/default.yaml.
 apiVersion: spark.apache.org/v1
 kind: SparkApplication
 metadata:

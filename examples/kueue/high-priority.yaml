@@ -1,4 +1,5 @@
-# Goes first, and takes quota from jobs of lower priority. Needs queues/priorities.yaml.
+# This job is admitted before jobs of lower priority, and preempts them if the queue is full. It needs
+# queues/priorities.yaml.
 apiVersion: spark.apache.org/v1
 kind: SparkApplication
 metadata:

@@ -1,5 +1,6 @@
-# Fills the queue for a long time, until high-priority.yaml preempts it. It keeps its place in the queue and
-# starts again afterwards; that is no restart, so `restartPolicy: Never` allows it. Needs queues/priorities.yaml.
+# This job fills the queue for a long time, so that high-priority.yaml can preempt it. It keeps its place in the queue
+# and starts again afterwards. That does not count as a restart, so it happens even with `restartPolicy: Never`. It
+# needs queues/priorities.yaml.
 apiVersion: spark.apache.org/v1
 kind: SparkApplication
 metadata:

@@ -1,5 +1,5 @@
-# Submitted to a manager cluster and run on a worker; its status shows on the manager.
-# Needs queues/multikueue.yaml.
+# Submit this job to a MultiKueue manager cluster. It runs on a worker cluster, and its status shows on the manager.
+# It needs queues/multikueue.yaml.
 apiVersion: spark.apache.org/v1
 kind: SparkApplication
 metadata:

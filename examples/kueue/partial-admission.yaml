@@ -1,4 +1,5 @@
-# Asks for eight executors, but starts with as few as one. What it is granted does not grow; for that see elastic/.
+# This job asks for eight executors, but starts with as few as one. It does not get the others later; for that, see
+# the examples in elastic/.
 apiVersion: spark.apache.org/v1
 kind: SparkApplication
 metadata:

@@ -1,5 +1,5 @@
-# Counts as ready with two of its three executors. With fewer, Kueue evicts it unless they are back within
-# `waitForPodsReady.recoveryTimeout` (settings/kueue-configuration.yaml).
+# This job counts as ready with two of its three executors. If it has fewer, Kueue evicts it unless they are back
+# within `waitForPodsReady.recoveryTimeout`, which is set in settings/kueue-configuration.yaml.
 apiVersion: spark.apache.org/v1
 kind: SparkApplication
 metadata:

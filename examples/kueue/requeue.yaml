@@ -1,5 +1,6 @@
-# Its executor fits no node, so Kueue evicts it after `waitForPodsReady.timeout`, waits longer each time, and
-# deactivates it after `backoffLimitCount` tries. Both are in settings/kueue-configuration.yaml.
+# This job's executor fits on no node, so Kueue evicts the job after `waitForPodsReady.timeout`. Kueue waits longer
+# before each new try, and deactivates the job after `backoffLimitCount` tries. Both are set in
+# settings/kueue-configuration.yaml.
 apiVersion: spark.apache.org/v1
 kind: SparkApplication
 metadata:

@@ -1,4 +1,4 @@
-# The driver waits, with no start timeout running, until someone else lifts its gate:
+# The driver waits until you remove its scheduling gate. Its start timeout does not run until then.
 #   kubectl patch pod scheduling-gates-0-driver --type=merge -p '{"spec": {"schedulingGates": null}}'
 apiVersion: spark.apache.org/v1
 kind: SparkApplication

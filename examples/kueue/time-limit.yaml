@@ -1,4 +1,4 @@
-# Fails after holding quota for a minute in all, counted across evictions.
+# This job fails once it has held quota for a minute. The time adds up across evictions.
 apiVersion: spark.apache.org/v1
 kind: SparkApplication
 metadata:

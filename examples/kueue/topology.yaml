@@ -1,5 +1,6 @@
-# Driver and executors in one rack. Without the group name each role may get a rack of its own, and with
-# `podset-preferred-topology` they may spread when no rack has room. Needs queues/topology.yaml.
+# This job's driver and executors run in one rack. Without the group name, the driver could get another rack than the
+# executors. With `podset-preferred-topology`, the pods could spread over several racks when none has room for all of
+# them. It needs queues/topology.yaml.
 apiVersion: spark.apache.org/v1
 kind: SparkApplication
 metadata:

@@ -1,4 +1,4 @@
-# A LocalQueue named `default` takes every job of its namespace that names no queue. Needs single.yaml.
+# Every job that names no queue goes into its namespace's LocalQueue named `default`. This one needs single.yaml.
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: LocalQueue
 metadata:

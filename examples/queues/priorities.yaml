@@ -1,4 +1,4 @@
-# Values for the label kueue.x-k8s.io/priority-class.
+# Two priority classes. A job chooses one with the label kueue.x-k8s.io/priority-class.
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: WorkloadPriorityClass
 metadata:

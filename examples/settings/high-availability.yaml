@@ -1,4 +1,4 @@
-# Helm values: a standby on another node takes over when the leader is lost.
+# Helm values: a standby replica on another node takes over when the leader is lost.
 operatorDeployment:
   replicas: 2
   strategy: {type: RollingUpdate}
