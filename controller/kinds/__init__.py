@@ -1,4 +1,4 @@
-"""The table of the kinds that the operator serves, and the entries to their decisions.
+"""The table of the kinds that the operator serves, and the functions that call into them.
 
 Each kind is a folder here. Other code finds the kinds in this table and names none of them.
 """
@@ -25,10 +25,12 @@ TYPES: Final = tuple(each.type for each in KINDS.values())
 
 
 def type_of(manifest: Object) -> ResourceType:
+    """Returns the type that the manifest's `apiVersion` and `kind` name."""
     return KINDS[group_and_kind(manifest)].type
 
 
 def served_types(settings: Settings) -> list[ResourceType]:
+    """Returns the types that these settings do not switch off."""
     return [each for each in TYPES if each.is_served(settings)]
 
 
@@ -38,6 +40,7 @@ def definitions(settings: Settings | None = None) -> list[Object]:
 
 
 def decide(snapshot: Snapshot, now: datetime) -> Plan:
+    """Returns the next plan for a resource of any kind."""
     return decide_with(KINDS[snapshot.key.kind.group, snapshot.key.kind.name], snapshot, now)
 
 

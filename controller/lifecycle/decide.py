@@ -1,4 +1,4 @@
-"""What every decision does before and after it asks the state machine of the resource's kind."""
+"""Runs the steps that every decision starts with, and then the state machine of the resource's kind."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -11,6 +11,11 @@ from spark_kueue.controller.lifecycle.kind import KindController
 
 
 def decide_with(controller: KindController, snapshot: Snapshot, now: datetime) -> Plan:
+    """Returns the next plan for one resource.
+
+    It first releases the Workloads of a deleted resource with the same name, and removes the finalizer of
+    Apache's operator, which nobody else would remove. A sentinel resource gets no objects.
+    """
     resource, kind = snapshot.resource, snapshot.key.kind
     orphans = release_orphans(snapshot, no_hidden_pods(snapshot), now)
     if resource is None:
@@ -21,7 +26,7 @@ def decide_with(controller: KindController, snapshot: Snapshot, now: datetime) -
     if (apache_finalizer := f"{kind.plural}.{kind.group}/finalizer") in finalizers and not snapshot.rejection:
         others = [name for name in finalizers if name != apache_finalizer]
         return Plan((Patch(resource.ref, {"metadata": {"finalizers": others}}),))
-    # With this finalizer the user has asked that the pods stay.
+    # `kubectl delete --cascade=orphan` adds this finalizer. The user wants the pods to stay.
     if resource.deleting and "orphan" in finalizers:
         return Plan()
     if resource.sentinel and not (snapshot.pods or snapshot.workloads or snapshot.owned):

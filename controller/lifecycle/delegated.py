@@ -1,4 +1,7 @@
-"""A resource on a MultiKueue manager. It has no pods here, and Kueue copies its status from the worker."""
+"""Follows a resource that MultiKueue runs on a worker cluster, as seen from the manager cluster.
+
+The resource has no pods on the manager, and Kueue copies its status from the worker.
+"""
 
 from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.decision.plan import Plan, unchanged
@@ -16,14 +19,14 @@ from spark_kueue.models.kueue import Workload
 from spark_kueue.models.spec import SparkSpec
 from spark_kueue.models.status import UNSTARTED, Condition, Phase, StateName
 
-# Kueue's words for a worker that is lost or no longer has the job. It has no reason code for them.
+# Kueue's message has these words when the worker is lost or no longer has the job. No reason tells that.
 _WORKER_GONE = "Admitting remote"
 
 
 def follow_worker(job: Job[SparkSpec]) -> Plan | None:
-    """None when nothing runs on a worker, so that the kind's own state machine applies."""
+    """Returns the next plan, or None if nothing runs on a worker and the kind's state machine decides."""
     workload, ended = job.workload, is_terminal(job.stored)
-    at_rest = ended or job.state_name in UNSTARTED or job.state_name == StateName.SUSPENDED
+    not_running = ended or job.state_name in UNSTARTED or job.state_name == StateName.SUSPENDED
     if job.snapshot.kueue_problem:
         return None if job.state_name in UNSTARTED else Plan()
     if workload and not workload.metadata.deletion_timestamp:
@@ -35,44 +38,49 @@ def follow_worker(job: Job[SparkSpec]) -> Plan | None:
             return _while_dispatched(job, workload)
         if waiting := _wait_for_worker_to_stop(job, workload):
             return waiting
-        if workload.reserved and workload.spec.active and not workload.holds("Evicted") and not at_rest:
-            return Plan()  # The status came before the admission.
-    if at_rest:
+        if workload.reserved and workload.spec.active and not workload.holds("Evicted") and not not_running:
+            return Plan()  # The worker's status has reached the cache before the admission.
+    if not_running:
         return None
     return suspend(job, interruption(job), guard=(unchanged(workload_ref(workload)),) if workload else ())
 
 
 def _has_left_an_ordinary_queue(job: Job[SparkSpec], workload: Workload) -> bool:
+    """Whether a queue without MultiKueue admitted the job, and the user has since named another queue."""
     moved = job.resource.labels.get(keys.QUEUE_NAME, "") != workload.spec.queue_name
     return moved and workload.status.cluster_name is None and job.state_name in UNSTARTED
 
 
 def _record_end(job: Job[SparkSpec], finished: Condition) -> Plan:
-    """As a rule the outcome was copied first, and this write meets a conflict."""
-    summary = StateName.SUCCEEDED if finished.reason == "Succeeded" else StateName.FAILED
+    """Records the outcome of a job whose Workload has finished.
+
+    Usually Kueue has already copied the outcome from the worker, and this write fails with a conflict.
+    """
+    state_name = StateName.SUCCEEDED if finished.reason == "Succeeded" else StateName.FAILED
     message = f"Finished on a worker cluster: {finished.message}"
-    # A cluster's is the worker's, and any other than ours would be taken for an edit.
+    # A cluster's appliedGeneration was copied from the worker. Here, that number would look like an edit.
     status = job.status.replace(applied_generation=job.status.applied_generation and job.resource.generation)
-    return publish(job, enter(job, status, summary, message, reason=finished.reason))
+    return publish(job, enter(job, state_name, message, finished.reason, status=status))
 
 
 def _while_dispatched(job: Job[SparkSpec], workload: Workload) -> Plan:
+    """Copies the job's readiness and priority to its admitted Workload."""
     if workload.status.cluster_name is None:
-        message = (
-            f"spec.managedBy is set, but queue {workload.spec.queue_name} has no MultiKueue admission check."
-        )
+        queue = workload.spec.queue_name
+        message = f"spec.managedBy is set, but queue {queue} has no MultiKueue admission check."
         return publish(job, job.status, Notice(reasons.NOT_DISPATCHED, message))
-    # An attempt that has ended is no loss: the worker restarts it, or has Kueue finish the Workload.
+    # An ended attempt counts as ready, so that Kueue does not evict it. The worker restarts or finishes it.
     attempt_ended = is_terminal(job.stored) or job.stored.phase == Phase.SCHEDULED_TO_RESTART
     ready = job.stored.holds("Ready") or attempt_ended
     return Plan(writes.report_readiness(workload, ready, job.now) + follow_priority_label(job, workload))
 
 
 def _wait_for_worker_to_stop(job: Job[SparkSpec], workload: Workload) -> Plan | None:
+    """Returns a plan that keeps the quota while the job's pods may still run on the worker, or else None."""
     evicted = workload.holds("Evicted")
     if not (workload.reserved and job.stored.holds("Admitted")):
         return None
-    # At a deactivation Kueue deletes the worker's objects at once, so no word of their end can come.
+    # At a deactivation Kueue deletes the job from the worker at once, so no further status will arrive.
     if not workload.spec.active or (evicted and _WORKER_GONE in (evicted.message or "")):
         return None
     if evicted is None:

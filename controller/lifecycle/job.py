@@ -1,4 +1,4 @@
-"""One resource with its validated spec, its status and the objects that really are its own."""
+"""Collects what a decision needs about one resource: its spec, status, pods and Workloads."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -22,39 +22,36 @@ Spec_co = TypeVar("Spec_co", bound=SparkSpec, covariant=True)
 
 @dataclass(frozen=True, slots=True)
 class Job(Queued, Generic[Spec_co]):
+    """An application or a cluster as one decision sees it. It has only the objects that it owns."""
+
     spec: Spec_co
-    spec_error: SpecError | None  # Why the spec cannot be read. `spec` is then a stand-in.
+    spec_error: SpecError | None  # Why the spec is invalid. `spec` is then a placeholder.
     stored: Status  # As the API server has it: empty for a new resource.
     status: Status  # The same, but a new resource is already `Submitted`.
-    state: State
+    state: State  # The current state of `status`.
     lead: Pod | None  # This attempt's driver, or the master.
-    pods: tuple[Pod, ...]  # All of its own, the lead included.
+    pods: tuple[Pod, ...]  # All of its pods, including `lead`.
 
     @property
     def state_name(self) -> StateName:
         return self.state.current_state_summary
 
     def require_spec(self) -> None:
+        """Raises `spec_error`, if there is one."""
         if self.spec_error:
             raise self.spec_error
 
     @property
     def scaled_pods(self) -> list[Pod]:
+        """The executors or the workers."""
         return [pod for pod in self.pods if pod.role == self.scaled_role]
 
     @property
     def delegated(self) -> bool:
-        """MultiKueue runs it on another cluster. Setting the field does not move what already runs here."""
+        """Whether MultiKueue runs it elsewhere. A job that has pods here stays here, despite `managedBy`."""
         if self.spec.managed_by is None or self.pods:
             return False
         return self.resource.ref.uid not in pod_creators(self.snapshot)
-
-
-def stored_status(resource: Resource) -> Status:
-    """Returns the status that the API server has, or raises the reason why it cannot be parsed."""
-    if error := resource.status_error:
-        raise SpecError(error.field, error.problem)
-    return resource.status
 
 
 def make_job(
@@ -63,13 +60,18 @@ def make_job(
     now: datetime,
     *,
     spec: EffectiveSpec[Spec],
-    stored: Status,
     lead: Pod | None,
     pods: tuple[Pod, ...],
     confirm_no_pods: tuple[Step, ...],
     first_attempt: AttemptInfo,
 ) -> Job[Spec]:
-    key, roles = snapshot.key, snapshot.type.roles
+    """Builds the `Job` from the pods that the kind has picked, and finds the job's Workloads.
+
+    It raises `SpecError` if the stored status cannot be parsed.
+    """
+    if error := resource.status_error:
+        raise SpecError(error.field, error.problem)
+    key, roles, stored = snapshot.key, snapshot.type.roles, resource.status
     assert roles, "A kind without pods has no Job."
     status, state = stored, stored.current_state
     if state is None:
@@ -81,7 +83,7 @@ def make_job(
         )
     name = prebuilt_name(resource) or shortened(f"{key.kind.name.lower()}-{key.name}", 253)
     own = [each for each in snapshot.workloads if each.owner and each.owner.uid == resource.ref.uid]
-    # By its owner, not its name: the prebuilt name can be added or edited at any time.
+    # The Workload is found by its owner, since a user can edit the prebuilt Workload's name at any time.
     base = next((each for each in own if not each.extra_for), None)
     return Job(
         snapshot=snapshot,
@@ -105,16 +107,17 @@ def make_job(
 
 
 def name_selector(resource_type: ResourceType, name: str) -> str:
+    """Returns the label selector for the pods and other objects of the resource with this name."""
     return f"{resource_type.name_label}={label_value(name)}"
 
 
 def no_other_pods(snapshot: Snapshot) -> ConfirmNoOthers:
-    """Returns the live check that the cache holds every pod with the resource's name label."""
+    """Returns a step that asks the API server whether the cache has every pod of the resource."""
     return _no_others(snapshot, POD, (pod.ref for pod in snapshot.pods))
 
 
 def no_hidden_pods(snapshot: Snapshot) -> tuple[ConfirmNoOthers, ...]:
-    """Returns the same check, after one for the objects that could still create such pods."""
+    """Returns `no_other_pods`, after the same check for the StatefulSets or other creators of pods."""
     creator = snapshot.type.roles and snapshot.type.roles.created_by
     cached = (each.ref for each in snapshot.owned if each.ref.kind == creator)
     return *([_no_others(snapshot, creator, cached)] if creator else []), no_other_pods(snapshot)

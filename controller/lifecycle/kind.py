@@ -1,4 +1,4 @@
-"""What a kind gives the operator. `controller/kinds/` has one of these in each folder."""
+"""The interface between the operator and one kind. Each folder in `controller/kinds/` defines one."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ from spark_kueue.models.resource_type import ResourceType
 
 @dataclass(frozen=True, slots=True)
 class KindController:
+    """A kind's type, with the functions that the operator and the command line call for it."""
+
     type: ResourceType
     # The kind's state machine. It is called only for a resource that exists.
     decide: Callable[[Snapshot, Resource, datetime], Plan]

@@ -1,4 +1,4 @@
-"""How a driver ended. Spark's own container decides, unless Kubernetes stopped the pod."""
+"""Finds out how a driver pod ended: from Spark's container, unless Kubernetes stopped the pod."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -9,24 +9,26 @@ from spark_kueue.models.base import Object
 from spark_kueue.models.reason import Reason
 from spark_kueue.models.status import StateName
 
-# By the reason of the pod's DisruptionTarget condition.
+# Maps the reason of a pod's DisruptionTarget condition to the reason that the job reports.
 _DISRUPTIONS = {
     "EvictionByEvictionAPI": reasons.DRAINED,
     "PreemptionByScheduler": reasons.PREEMPTED_BY_SCHEDULER,
     "DeletionByTaintManager": reasons.NODE_TAINTED,
     "DeletionByPodGC": reasons.NODE_LOST,
 }
-# The pod's own reason after a shutdown: the kubelet stopped it, or refused to start it.
+# A pod has one of these as `status.reason` if a node shutdown stopped it or kept it from starting.
 _SHUTDOWN_REASONS = ("Terminated", reasons.NODE_SHUTDOWN)
-_PHASE_PATIENCE = timedelta(seconds=30)
+_WAIT_FOR_PHASE = timedelta(seconds=30)
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    summary: StateName
+    """The state, reason and message with which an attempt ends."""
+
+    state: StateName
     reason: str | None
     message: str
-    ran: bool = False  # Spark's container was started, even if we never saw it running.
+    ran: bool = False  # Spark's container was started, even if the operator never saw it running.
 
 
 def outcome_of(pod: Pod) -> Outcome | None:
@@ -41,26 +43,22 @@ def outcome_of(pod: Pod) -> Outcome | None:
     if not pod.deleting:
         return ended
     if ended is None:
-        return Outcome(
-            StateName.FAILED,
-            reasons.DRIVER_DELETED,
-            f"Driver pod {pod.ref.name} was deleted before it ended.",
-        )
-    if ended.summary != StateName.SUCCEEDED:
+        return _failed(reasons.DRIVER_DELETED, f"Driver pod {pod.ref.name} was deleted before it ended.")
+    if ended.state != StateName.SUCCEEDED:
         return ended
     message = f"Driver pod {pod.ref.name} exited 0, but it is unknown whether that was before its deletion."
-    return Outcome(StateName.FAILED, reasons.OUTCOME_UNKNOWN, message, ended.ran)
+    return _failed(reasons.OUTCOME_UNKNOWN, message, ended.ran)
 
 
 def phase_expected_by(pod: Pod) -> datetime | None:
-    """Returns how long to wait for the final phase of a driver whose containers have all exited.
+    """Returns until when to wait for the final phase of a driver whose containers have all exited.
 
     The kubelet reports the exits first. Only with the phase does it say whether it stopped the pod itself.
     """
     if pod.driver is None or not pod.live or pod.deleting or pod.has_running_container:
         return None
     finished_at = _termination(pod.driver).get("finishedAt")
-    return datetime.fromisoformat(finished_at) + _PHASE_PATIENCE if finished_at else None
+    return datetime.fromisoformat(finished_at) + _WAIT_FOR_PHASE if finished_at else None
 
 
 def _disruption(pod: Pod, driver: Driver) -> tuple[Reason, str] | None:
@@ -90,15 +88,16 @@ def _disruption(pod: Pod, driver: Driver) -> tuple[Reason, str] | None:
 
 
 def _own_end(pod: Pod, driver: Driver) -> Outcome | None:
+    """Returns the outcome that the pod's status shows, leaving disruptions and deletion aside."""
     status, terminated, ran = driver.status, _termination(driver), _has_run(driver)
     # The kubelet gives a reason only if it ended the pod itself, and then the exit code means nothing.
     if not pod.live and (reason := status.get("reason")):
-        summary = StateName.DRIVER_EVICTED if reason == "Evicted" else StateName.FAILED
-        return Outcome(summary, reason, f"The driver pod failed ({reason}): {status.get('message', '')}", ran)
-    if driver.spark.get("restartCount"):
+        state_name = StateName.DRIVER_EVICTED if reason == "Evicted" else StateName.FAILED
         return Outcome(
-            StateName.FAILED, reasons.DRIVER_RESTARTED, "The driver's container restarted.", ran=True
+            state_name, reason, f"The driver pod failed ({reason}): {status.get('message', '')}", ran
         )
+    if driver.spark.get("restartCount"):
+        return _failed(reasons.DRIVER_RESTARTED, "The driver's container restarted.", ran=True)
     if terminated.get("exitCode"):
         return _exited(driver.container, terminated, ran)
     if terminated or pod.phase == "Succeeded":
@@ -107,14 +106,15 @@ def _own_end(pod: Pod, driver: Driver) -> Outcome | None:
         ended = container.get("state", {}).get("terminated", {})
         if ended.get("exitCode") and container["name"] not in driver.sidecars:
             return _exited(container["name"], ended, ran=False)
-    return (
-        Outcome(StateName.FAILED, reasons.POD_FAILED, "The driver pod failed.")
-        if pod.phase == "Failed"
-        else None
-    )
+    return _failed(reasons.POD_FAILED, "The driver pod failed.") if pod.phase == "Failed" else None
+
+
+def _failed(reason: str, message: str, ran: bool = False) -> Outcome:
+    return Outcome(StateName.FAILED, reason, message, ran)
 
 
 def _termination(driver: Driver) -> Object:
+    """Returns `state.terminated` of Spark's container, which is empty until it has exited."""
     terminated: Object = driver.spark.get("state", {}).get("terminated", {})
     return terminated
 
@@ -127,4 +127,4 @@ def _has_run(driver: Driver) -> bool:
 def _exited(container: str, terminated: Object, ran: bool) -> Outcome:
     reason = terminated.get("reason") or "Error"
     message = f"The driver's container {container} exited {terminated['exitCode']} ({reason})."
-    return Outcome(StateName.FAILED, reason, f"{message} {terminated.get('message', '')}".strip(), ran)
+    return _failed(reason, f"{message} {terminated.get('message', '')}".strip(), ran)

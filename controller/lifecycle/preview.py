@@ -1,4 +1,4 @@
-"""Helps a kind show the objects that a manifest would get, with no cluster."""
+"""Lets a kind build the objects for a manifest without a cluster, as `spark-kueue render` does."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import fields
@@ -17,7 +17,7 @@ from spark_kueue.models.resource_type import ResourceType
 from spark_kueue.models.settings import Settings
 from spark_kueue.models.spec import SparkSpec
 
-NO_TIME = datetime.fromtimestamp(0, UTC)
+NO_TIME = datetime.fromtimestamp(0, UTC)  # Stands for the current time, which a preview does not use.
 
 
 class _EmptyLister:

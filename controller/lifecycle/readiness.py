@@ -1,4 +1,4 @@
-"""Whether a started job has enough pods to count as ready. Kueue evicts one that stays unready."""
+"""Decides whether a started job has enough ready pods. Kueue can evict a job that stays unready."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,10 +14,10 @@ from spark_kueue.models.status import PodCounts
 
 @dataclass(frozen=True, slots=True)
 class Leniency:
-    """How an application may be ready with fewer executors than were admitted."""
+    """Lets an application count as ready with fewer executors than Kueue admitted."""
 
-    since: datetime  # Until then its driver may still be asking for them.
-    share: Fraction  # Of the executors that the driver has asked for, unless the job has a threshold.
+    since: datetime  # It applies from this time. Before, the driver may still be asking for executors.
+    share: Fraction  # The share of the requested executors that must be ready, if the spec sets no number.
 
 
 def is_ready(
@@ -27,31 +27,34 @@ def is_ready(
     threshold: int,
     leniency: Leniency | None,
 ) -> bool:
-    """`threshold` is the spec's own number of pods for readiness, or 0. A cluster has no `leniency`."""
+    """Whether the driver or master is ready, along with enough executors or workers.
+
+    `threshold` is the number of them that the spec requires, or 0. A cluster has no `leniency`.
+    """
     if not (job.lead and job.lead.ready):
         return False
     if leniency is None:
-        return counts.ready >= _whole_cluster(workload, job.scaled_role, threshold)
-    whole = _whole_application(workload, job.scaled_role, threshold)
-    if counts.ready >= whole or job.now < leniency.since:
-        return counts.ready >= whole
+        return counts.ready >= _workers_needed(workload, job.scaled_role, threshold)
+    needed = _executors_needed(workload, job.scaled_role, threshold)
+    if counts.ready >= needed or job.now < leniency.since:
+        return counts.ready >= needed
     # Executors that wait for quota do not count, unless the job has no others and so cannot work.
-    asked = min(counts.admitted or min(counts.requested, 1), whole)
+    asked = min(counts.admitted or min(counts.requested, 1), needed)
     if threshold:
         return counts.ready >= min(threshold, asked)
     has_minimum = workload is not None and keys.PODS_READY_EXECUTOR in workload.metadata.annotations
     return counts.ready >= (asked if has_minimum else ceil(asked * leniency.share))
 
 
-def _whole_application(workload: Workload | None, role: str, threshold: int) -> int:
+def _executors_needed(workload: Workload | None, role: str, threshold: int) -> int:
     if workload is None:
         return threshold
     admitted, minimum = workload.admitted_count(role), workload.elastic_minimum
     return min((threshold or admitted) if minimum is None else minimum, admitted)
 
 
-def _whole_cluster(workload: Workload | None, role: str, threshold: int) -> int:
-    """A cluster can be edited while it runs, so the current spec also limits the number."""
+def _workers_needed(workload: Workload | None, role: str, threshold: int) -> int:
+    """Returns how many workers must be ready. An edit of a running cluster can lower the number."""
     if workload is None:
         return threshold
     granted, minimum = workload.granted(role), workload.elastic_minimum

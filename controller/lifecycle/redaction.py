@@ -16,14 +16,14 @@ _GO_JSON_ESCAPES = {ord(each): f"\\u{ord(each):04x}" for each in "&<>"}
 
 
 def redacted(job: Queued, value: Any) -> Any:
-    """A copy of plain data with no null, in which each text is short and quotes no secret."""
+    """Returns a copy of JSON data with the spec's secrets masked, long strings cut and nulls left out."""
     found = _secrets(job.raw_spec, job.snapshot.settings.redaction_regex)
     secrets = {form for each in found for form in _spellings(each) if len(form) >= _SHORTEST_SECRET}
     return _without(value, sorted(secrets, key=len, reverse=True))
 
 
 def _spellings(secret: str) -> Iterator[str]:
-    """As it is and as Spark trims it, and both as they read between the quotes of JSON, Go and Python."""
+    """Yields each form in which a message may quote a secret: trimmed or not, and escaped or not."""
     for text in {secret, secret.strip()}:
         quoted = orjson.dumps(text).decode()[1:-1]
         yield from (text, quoted, quoted.translate(_GO_JSON_ESCAPES), repr(text)[1:-1])
@@ -31,7 +31,8 @@ def _spellings(secret: str) -> Iterator[str]:
 
 def _without(value: Any, secrets: list[str]) -> Any:
     if isinstance(value, str):
-        for secret in secrets:  # Masked at first, since a secret may itself be a part of REDACTED.
+        # REDACTED goes in last, since a later secret could match a part of it.
+        for secret in secrets:
             if secret in (value := value[: LONGEST_MESSAGE + len(secret)]):
                 value = value.replace(secret, _MASK * len(secret))
         return re.sub(f"{_MASK}+", REDACTED, value[:LONGEST_MESSAGE])[:LONGEST_MESSAGE]
@@ -41,6 +42,7 @@ def _without(value: Any, secrets: list[str]) -> Any:
 
 
 def _secrets(spec: object, pattern: re.Pattern[str]) -> Iterator[str]:
+    """Yields the values in the spec whose key, or whose environment variable's name, matches the pattern."""
     pending = [spec]
     while pending:
         value = pending.pop()
@@ -50,5 +52,5 @@ def _secrets(spec: object, pattern: re.Pattern[str]) -> Iterator[str]:
             for key, each in value.items():
                 if not isinstance(each, str):
                     pending.append(each)
-                elif pattern.search(str(value.get("name")) if key == "value" else key):  # An env entry.
+                elif pattern.search(str(value.get("name")) if key == "value" else key):
                     yield each

@@ -1,4 +1,4 @@
-"""What a refused write means: the job's own failure, or something to report and try again."""
+"""Decides whether a write that the API server refused fails the job, or is reported and tried again."""
 
 import re
 from datetime import datetime, timedelta
@@ -16,8 +16,8 @@ from spark_kueue.models.reason import Reason
 from spark_kueue.models.spec import SparkSpec
 from spark_kueue.models.status import ACTIVE, UNSTARTED, StateName
 
-# The API server has no codes for these refusals, only words. All pass without a change to the spec.
-_OUR_RIGHTS = ("cannot create resource", "cannot get resource", "cannot set blockOwnerDeletion")
+# Only the API server's message identifies these refusals. Each can end without a change to the spec.
+_MISSING_RIGHTS = ("cannot create resource", "cannot get resource", "cannot set blockOwnerDeletion")
 _FULL_RESOURCE_QUOTA = ("exceeded quota", "status unknown for quota")
 # The API server's and Kueue's words for a Workload whose content is wrong. Any other refusal of a
 # Workload, as while Kueue is reinstalled, says nothing about the job.
@@ -32,20 +32,20 @@ def is_fatal(job: Job[SparkSpec], rejection: Rejection) -> bool:
     if not isinstance(step := rejection.step, Create) or rejection.transient:
         return False
     if (existing := rejection.existing) is not None:
-        # What an earlier attempt, or an earlier resource of this name, left to the garbage collector.
-        leftover = job.name_label.items() <= existing.get("labels", {}).items() and existing.get(
-            "ownerReferences"
-        )
+        # An object of an earlier attempt or resource of this name will go, once it is garbage collected.
+        labelled = job.name_label.items() <= existing.get("labels", {}).items()
+        leftover = labelled and existing.get("ownerReferences")
         return not (leftover or existing.get("deletionTimestamp") or step.body["kind"] == WORKLOAD.name)
     if step.body["kind"] == WORKLOAD.name:
         return rejection.too_large or _BAD_WORKLOAD.search(rejection.message) is not None
     if rejection.code == 404:
         # Kueue's webhooks refuse a pod whose owner their cache has not seen yet.
         return step.body["kind"] not in ("Pod", "StatefulSet")
-    return not any(words in rejection.message for words in _OUR_RIGHTS + _FULL_RESOURCE_QUOTA)
+    return not any(words in rejection.message for words in _MISSING_RIGHTS + _FULL_RESOURCE_QUOTA)
 
 
 def describe(rejection: Rejection) -> str:
+    """Returns a sentence that says what was refused and why."""
     match rejection.step:
         case Create(body, reuse):
             action = f"create {body['kind']} {body['metadata'].get('name')}"
@@ -83,34 +83,29 @@ def start_deadline(job: Job[SparkSpec], rejection: Rejection, timeout: timedelta
 
 
 def report(job: Job[SparkSpec], rejection: Rejection, own_reason: Reason, deadline: datetime | None) -> Plan:
-    """Says that a write was refused. It is tried again after a backoff, and at the `deadline`.
+    """Reports a refused write. The write is tried again after a backoff, and at the `deadline`.
 
     `own_reason` is the kind's reason for a refusal of one of the job's own objects.
     """
     reason, message = _reason(job, rejection) or own_reason, describe(rejection)
     event = Event(reason, redacted(job, message))
     starting = refuses_the_start(job, rejection)
-    if (
-        job.spec.suspend
-        or reason == reasons.STATUS_UPDATE_FAILED
-        or not (starting or job.state_name in UNSTARTED)
-    ):
+    shows_in_status = starting or job.state_name in UNSTARTED
+    if job.spec.suspend or reason == reasons.STATUS_UPDATE_FAILED or not shows_in_status:
         return Plan(events=(event,))
-    if (
-        reason == reasons.DRIVER_REQUEST_FAILED
-    ):  # Lists of excluded reasons that were written for Apache lack it.
+    # A list of excluded events written for Apache's operator lacks this reason, so it quotes no refusal.
+    if reason == reasons.DRIVER_REQUEST_FAILED:
         event = Event(reason, "The driver cannot be created. The status has the cause.")
     status = job.status.replace(
         queue=job.workload.spec.queue_name if job.workload else job.status.queue,
         refused_since=(job.status.refused_since or job.now) if starting else None,
     )
-    # The job is not to blame for a webhook that stays down, so it only loses its turn.
+    # The job is not to blame for a webhook that stays down, so it does not fail, but gives its quota back.
     overdue = deadline is not None and job.now >= deadline
     steps = release(job) if overdue and not any(pod.live for pod in job.pods) else ()
     wake_at = None if overdue else deadline
-    return publish(
-        job, status, Notice(reason, message, quiet=True), after=steps, wake_at=wake_at, events=(event,)
-    )
+    notice = Notice(reason, message, quiet=True)
+    return publish(job, status, notice, after=steps, wake_at=wake_at, events=(event,))
 
 
 def has_no_room_for_status(rejection: Rejection) -> bool:
@@ -118,7 +113,7 @@ def has_no_room_for_status(rejection: Rejection) -> bool:
 
 
 def without_status(job: Job[SparkSpec], stopping: Plan | None, *, working: bool) -> Plan:
-    """Gives back the quota of a job whose status cannot be stored, unless it is `working`.
+    """Gives back the quota of a job whose status cannot be stored, unless it still runs (`working`).
 
     `stopping` is the plan that stops its pods. The Workload is deactivated instead of deleted, since
     nothing else could keep the job from starting again.
@@ -133,6 +128,7 @@ def without_status(job: Job[SparkSpec], stopping: Plan | None, *, working: bool)
 
 
 def _reason(job: Job[SparkSpec], rejection: Rejection) -> Reason | None:
+    """Returns the reason to report, or None if the kind's own reason applies."""
     step = rejection.step
     if isinstance(step, Replace) and step.status:
         return reasons.STATUS_UPDATE_FAILED

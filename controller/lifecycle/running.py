@@ -1,4 +1,4 @@
-"""The upkeep that a started resource of either kind needs: quota for its pods, readiness, and counts."""
+"""Does the routine work for a started job: gives its pods quota, counts them, reports readiness."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -27,6 +27,8 @@ _COUNTED_TWICE = (
 
 @dataclass(frozen=True, slots=True)
 class Upkeep:
+    """The result of `keep_up`, which the kind adds to its own status and plan."""
+
     status: Status
     ready_count: int
     ready: bool
@@ -37,16 +39,14 @@ class Upkeep:
 
 
 def keep_up(
-    job: Job[SparkSpec], threshold: int, patience: timedelta, leniency: Leniency | None = None
+    job: Job[SparkSpec], threshold: int, grace: timedelta, leniency: Leniency | None = None
 ) -> Upkeep:
     """Gives the job's pods their quota, counts them, and tells Kueue whether the job is ready.
 
-    `threshold` and `leniency` are those of `is_ready`. A terminating pod keeps its quota until `patience`
-    after its grace period.
+    `threshold` and `leniency` are those of `is_ready`. A terminating pod keeps its quota for `grace`
+    after its own grace period has ended.
     """
-    give_up_times = {
-        pod.ref.uid: pod.deletion_deadline + patience for pod in job.pods if pod.deletion_deadline
-    }
+    give_up_times = {pod.ref.uid: pod.deletion_deadline + grace for pod in job.pods if pod.deletion_deadline}
     given_up = {uid for uid, time in give_up_times.items() if time <= job.now}
     all_live = [pod for pod in job.pods if pod.live and pod.ref.uid not in given_up]
     live = [pod for pod in all_live if pod.role == job.scaled_role]
@@ -76,7 +76,8 @@ def keep_up(
         status = status.replace(queue=workload.spec.queue_name)
         own = writes.keep_finalizer(workload) + writes.report_readiness(workload, ready, job.now)
         own += follow_priority_label(job, workload)
-        # Side by side: a refused extra must not keep PodsReady from Kueue, nor the other way round.
+        # These run in parallel, so that a refused extra Workload and the PodsReady update cannot block
+        # each other.
         steps = (Together((own, steps)),) if own and steps else own + steps
     wake_at = earliest(
         allocation.wake_at, recheck_at, *(time for time in give_up_times.values() if time > job.now)
@@ -86,6 +87,7 @@ def keep_up(
 
 
 def _with_gates(job: Job[SparkSpec], scaled: Sequence[Pod], *, waits_for_quota: bool) -> Status:
+    """Returns the status with the pods' scheduling gates, and the time when the last one was lifted."""
     gates = {gate for pod in (*scaled, *filter(None, [job.lead])) for gate in pod.gates}
     names = sorted(gates if waits_for_quota else gates - {keys.QUOTA_GATE})[:16]
     lifted = job.status.scheduling_gates and not names
@@ -95,6 +97,7 @@ def _with_gates(job: Job[SparkSpec], scaled: Sequence[Pod], *, waits_for_quota: 
 
 
 def _notice(job: Job[SparkSpec], status: Status, allocation: Allocation, ready: bool) -> Notice | None:
+    """Returns the most important of the job's problems, if it has any."""
     if status.queue and (pod := next((pod for pod in job.pods if pod.counted_by_kueue), None)):
         return Notice(reasons.KUEUE_MISCONFIGURED, _COUNTED_TWICE.format(pod.ref.name))
     if job.lead and job.lead.trouble:
@@ -106,17 +109,15 @@ def _notice(job: Job[SparkSpec], status: Status, allocation: Allocation, ready: 
         return notice
     if status.queue and (problem := job.snapshot.kueue_problem) and job.snapshot.settings.kueue_enabled:
         return Notice(reasons.KUEUE_UNAVAILABLE, f"New pods wait for Kueue: {problem}.")
-    # A failed executor stays as evidence, and is old news once the job is whole again.
-    whole = ready and status.executors is not None and status.executors.ready > 0
+    # The pod of a failed executor may be kept. It is no longer reported once the job is ready again.
+    healthy = ready and status.executors is not None and status.executors.ready > 0
     troubled = [
-        pod for pod in job.scaled_pods if pod.trouble and not pod.deleting and (pod.live or not whole)
+        pod for pod in job.scaled_pods if pod.trouble and not pod.deleting and (pod.live or not healthy)
     ]
     return _trouble(max(troubled, key=lambda pod: (pod.created, pod.ref.name))) if troubled else None
 
 
 def _trouble(pod: Pod) -> Notice | None:
-    return (
-        Notice(Reason(pod.trouble.reason), f"Pod {pod.ref.name}: {pod.trouble.message}")
-        if pod.trouble
-        else None
-    )
+    if pod.trouble is None:
+        return None
+    return Notice(Reason(pod.trouble.reason), f"Pod {pod.ref.name}: {pod.trouble.message}")

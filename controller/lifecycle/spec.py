@@ -1,4 +1,4 @@
-"""The one place that reads a resource's spec. Everything else takes the result from the `Job`."""
+"""Parses a resource's spec. All other code takes the result from the `Job`."""
 
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -13,19 +13,22 @@ Spec = TypeVar("Spec", bound=SparkSpec)
 
 @dataclass(frozen=True, slots=True)
 class EffectiveSpec(Generic[Spec]):
+    """The spec that a decision works with, as it was written and as a model."""
+
     raw: Object
-    parsed: Spec  # A stand-in if there is an `error`, so that the job can still fail or stop.
+    parsed: Spec  # A placeholder if there is an `error`, so that the job can still fail or stop.
     error: SpecError | None
 
 
-def effective_spec(snapshot: Snapshot, resource: Resource, stand_in: Spec) -> EffectiveSpec[Spec]:
-    return snapshot.call_cache.call(_parse, resource.raw.get("spec", {}), stand_in)
+def effective_spec(snapshot: Snapshot, resource: Resource, placeholder: Spec) -> EffectiveSpec[Spec]:
+    """Parses the spec. If it is invalid, `placeholder` is used, with the real `suspend` and `managedBy`."""
+    return snapshot.call_cache.call(_parse, resource.raw.get("spec", {}), placeholder)
 
 
-def _parse(raw: Object, stand_in: Spec) -> EffectiveSpec[Spec]:
+def _parse(raw: Object, placeholder: Spec) -> EffectiveSpec[Spec]:
     try:
         check_size(raw)
-        return EffectiveSpec(raw, stand_in.parse(raw, "spec"), None)
+        return EffectiveSpec(raw, placeholder.parse(raw, "spec"), None)
     except SpecError as error:
-        steering = {"suspend": raw.get("suspend", False), "managed_by": raw.get("managedBy")}
-        return EffectiveSpec(raw, stand_in.replace(**steering), error)
+        controls = {"suspend": raw.get("suspend", False), "managed_by": raw.get("managedBy")}
+        return EffectiveSpec(raw, placeholder.replace(**controls), error)

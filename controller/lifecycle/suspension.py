@@ -1,4 +1,4 @@
-"""Stopping a started resource for `spec.suspend` or for Kueue, and starting it again."""
+"""Suspends a started job, for `spec.suspend` or for Kueue, and submits it again afterwards."""
 
 from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.decision.plan import Plan, Step
@@ -13,37 +13,26 @@ from spark_kueue.models.status import AttemptInfo, StateName, SuspendReason
 
 
 def stop_demanded_by_kueue(job: Job[SparkSpec]) -> Notice | None:
-    """An attempt that started unqueued is left to finish."""
+    """Returns why Kueue requires the job to stop, or None. An attempt started unqueued runs on."""
     workload = job.workload
     queued = job.status.queue is not None or bool(workload and workload.reserved)
     return interruption(job) if queued and (workload or job.snapshot.settings.kueue_enabled) else None
 
 
 def suspend(job: Job[SparkSpec], eviction: Notice | None, guard: tuple[Step, ...] = ()) -> Plan:
-    """Records first: pods that go for no stored reason would count as a failure."""
-    if eviction is None or job.spec.suspend:
-        status = enter(
-            job,
-            job.status,
-            StateName.SUSPENDED,
-            "Suspended by spec.suspend.",
-            suspend_reason=SuspendReason.SPEC,
-        )
-    else:
-        message, reason = eviction.message, eviction.reason
-        status = enter(
-            job,
-            job.status,
-            StateName.SUSPENDED,
-            message,
-            reason=reason,
-            suspend_reason=SuspendReason.EVICTION,
-        )
+    """Records the state `Suspended`. A later decision deletes the pods, which then counts as no failure.
+
+    `guard` has steps that must succeed first, to show that the cache is current.
+    """
+    message, reason, source = "Suspended by spec.suspend.", None, SuspendReason.SPEC
+    if eviction and not job.spec.suspend:
+        message, reason, source = eviction.message, eviction.reason, SuspendReason.EVICTION
+    status = enter(job, StateName.SUSPENDED, message, reason, suspend_reason=source)
     return publish(job, status, before=guard)
 
 
 def resume_when_allowed(job: Job[SparkSpec], next_attempt: AttemptInfo | None) -> Plan:
-    """For a suspended resource whose pods are gone."""
+    """Submits a suspended job again, once `spec.suspend` and Kueue allow it. Its pods must be gone."""
     evicted = job.state.suspend_reason == SuspendReason.EVICTION
     if job.spec.suspend:
         return suspend(job, None) if evicted else publish(job, job.status, before=give_up_place(job))
@@ -51,13 +40,14 @@ def resume_when_allowed(job: Job[SparkSpec], next_attempt: AttemptInfo | None) -
         return Plan(steps)
     if (workload := job.workload) and (notice := why_held_back(workload)):
         moved = job.resource.labels.get(keys.QUEUE_NAME, "") != workload.spec.queue_name
-        if not (moved and workload.spec.active):  # A stopped queue does not keep what wants to leave it.
+        if not (moved and workload.spec.active):  # A job may leave a stopped queue for another.
             return publish(job, job.status, notice)
     cause = "its eviction" if evicted else "it was resumed" if job.state.suspend_reason else "an edit"
     message = f"Submitted again after {cause}."
-    status = begin_attempt(job, job.status, StateName.SUBMITTED, message, next_attempt)
+    status = begin_attempt(job, StateName.SUBMITTED, message, next_attempt)
     return publish(job, status.replace(queue=job.status.queue if workload else None))
 
 
 def give_up_place(job: Job[SparkSpec]) -> tuple[Step, ...]:
+    """Takes the job out of its queue. A Workload that MultiKueue still needs is put on hold, not deleted."""
     return hold(job) if job.delegated or job.prebuilt else release(job)

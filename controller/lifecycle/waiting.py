@@ -1,7 +1,4 @@
-"""The ladder that a job of any kind climbs before it starts: `find_queue`, then `wait_for_turn`.
-
-Each returns a plan for as long as the job has to wait, for `spec.suspend` or for Kueue.
-"""
+"""Makes a job of any kind wait before it starts: for `spec.suspend`, for a queue, and for its admission."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,7 +13,7 @@ from spark_kueue.controller.kueue.assignments import FlavorMissing, template_pla
 from spark_kueue.controller.kueue.queued import Wait
 from spark_kueue.controller.kueue.release import release, requeue
 from spark_kueue.controller.kueue.request import Request
-from spark_kueue.controller.kueue.routing import Unqueued, route
+from spark_kueue.controller.kueue.routing import route
 from spark_kueue.controller.lifecycle.job import Job
 from spark_kueue.controller.lifecycle.publish import publish
 from spark_kueue.controller.lifecycle.suspension import give_up_place
@@ -28,7 +25,7 @@ _REMINDER_WINDOW = timedelta(seconds=30)
 
 
 class Turn(NamedTuple):
-    """What a job starts with. Without Kueue, it has no queue and no placements."""
+    """Permission to start. A job that is not queued gets no queue and no placements."""
 
     queue: str | None
     placements: dict[str, Placement] | None
@@ -36,55 +33,56 @@ class Turn(NamedTuple):
 
 
 def _hold_for_suspend(job: Job[SparkSpec]) -> Plan:
+    """Keeps a job that has `spec.suspend` out of its queue, and repeats an event that says so."""
     notice = Notice(reasons.SUSPEND_HELD, "Held by spec.suspend. Set it to false to start.", Phase.SUSPENDED)
     events, steps = (Event(notice.reason, notice.message),), give_up_place(job)
     wake_at = job.now + timedelta(seconds=job.snapshot.settings.hold_reminder_seconds)
-    if job.stored.current_state is None:  # Apache's suite demands that it has no status.
+    if job.stored.current_state is None:  # Like Apache's operator, write no status for a new resource.
         return Plan(steps, wake_at, events)
     status = job.status.replace(refused_since=None)
     return publish(job, status, notice, before=steps, wake_at=wake_at, events=events)
 
 
-def find_queue(job: Job[SparkSpec]) -> str | Unqueued | Plan:
+def wait_for_turn(
+    job: Job[SparkSpec], request: Callable[[], Request], prepare: Callable[[], Plan | None] = lambda: None
+) -> Turn | Plan:
+    """Returns a `Turn` if the job may start now, and else the plan by which it waits.
+
+    `request` builds what the job asks of Kueue, and is called only if the job is queued. `prepare` is
+    called before it, and returns a plan for as long as the kind lacks an input, such as a file.
+    """
     if job.spec.suspend:
         return _hold_for_suspend(job)
-    # Before anything can make it wait: whoever preempted it needs the quota now.
+    # An evicted Workload gives its quota back before any other wait, since another job needs that quota.
     workload = job.workload
     if workload and workload.must_be_cleared and not (workload.over or job.snapshot.kueue_problem):
         return Plan(requeue(job))
-    match route(job):
-        case Wait(notice, steps):
-            return publish(job, job.status, notice) if notice else Plan(steps)
-        case Unqueued() as unqueued:
-            if steps := release(job):  # It has dropped its label, or Kueue was switched off.
-                return Plan(steps)
-            if job.spec.managed_by:
-                message = f"spec.managedBy needs the label {keys.QUEUE_NAME} and the Kueue integration."
-                return publish(job, job.status, Notice(reasons.QUEUE_NAME_MISSING, message))
-            return unqueued
-        case queue:
-            return queue
+    queue = route(job)
+    if isinstance(queue, Wait):
+        return publish(job, job.status, queue.notice) if queue.notice else Plan(queue.steps)
+    if isinstance(queue, str):
+        return prepare() or _wait_for_admission(job, queue, request())
+    if steps := release(job):  # Its queue label was removed, or the Kueue integration was switched off.
+        return Plan(steps)
+    if job.spec.managed_by:
+        message = f"spec.managedBy needs the label {keys.QUEUE_NAME} and the Kueue integration."
+        return publish(job, job.status, Notice(reasons.QUEUE_NAME_MISSING, message))
+    why = queue.warning
+    return prepare() or Turn(None, None, (Event(why.reason, why.message),) if why else ())
 
 
-def wait_for_turn(job: Job[SparkSpec], queue: str | Unqueued, request: Callable[[], Request]) -> Turn | Plan:
-    """`request` is only built for a job that is queued."""
-    if isinstance(queue, Unqueued):
-        why = queue.warning
-        return Turn(None, None, (Event(why.reason, why.message),) if why else ())
-    verdict = admit(job, queue, request())
+def _wait_for_admission(job: Job[SparkSpec], queue: str, request: Request) -> Turn | Plan:
+    verdict = admit(job, queue, request)
     if not isinstance(verdict, Wait):
         if job.spec.managed_by:  # It runs on a worker cluster, never here.
             return Plan()
         try:
-            event = Event(
-                reasons.KUEUE_ADMITTED, f"Kueue admitted Workload {job.workload_name} in queue {queue}."
-            )
-            return Turn(queue, template_placements(job, verdict), (event,))
+            message = f"Kueue admitted Workload {job.workload_name} in queue {queue}."
+            return Turn(queue, template_placements(job, verdict), (Event(reasons.KUEUE_ADMITTED, message),))
         except FlavorMissing as missing:
             verdict = Wait(missing.notice)
-    if verdict.notice is None:
+    if (notice := verdict.notice) is None:
         return Plan(verdict.steps, lookups=verdict.lookups)
-    notice = verdict.notice
     next_reminder, reminder_due = _reminder(job)
     announce = not notice.warning and (reminder_due or job.stored.reason != notice.reason)
     return publish(
@@ -98,7 +96,10 @@ def wait_for_turn(job: Job[SparkSpec], queue: str | Unqueued, request: Callable[
 
 
 def _reminder(job: Job[SparkSpec]) -> tuple[datetime, bool]:
-    """Events expire, so a long wait repeats its own. Counted from the state, so a restart repeats none."""
+    """Returns when the event about a long wait is next repeated, and whether it is due now.
+
+    Kubernetes deletes old events. The times count from the stored state, so a restart does not shift them.
+    """
     interval = timedelta(seconds=job.snapshot.settings.hold_reminder_seconds)
     rounds, into_round = divmod(job.now - job.state.last_transition_time, interval)
     return job.now - into_round + interval, rounds > 0 and into_round < _REMINDER_WINDOW

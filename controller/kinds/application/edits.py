@@ -1,4 +1,4 @@
-"""What an edit of the spec means for an attempt that is running."""
+"""Notices that the spec of a running application was edited, and decides when the edit applies."""
 
 from dataclasses import dataclass
 from hashlib import sha256
@@ -6,9 +6,9 @@ from hashlib import sha256
 import orjson
 
 from spark_kueue.controller.decision.notice import Notice
-from spark_kueue.controller.decision.plan import Lookup, Plan
+from spark_kueue.controller.decision.plan import Lookup
 from spark_kueue.controller.decision.pods import Pod
-from spark_kueue.controller.kinds.application.objects import driver_objects, quota_request, template_files
+from spark_kueue.controller.kinds.application.objects import driver_objects, quota_request, wait_for_templates
 from spark_kueue.controller.kinds.application.view import Application, tolerations
 from spark_kueue.controller.kueue.options import annotation_field, flag
 from spark_kueue.controller.spark.driver import validate
@@ -16,7 +16,7 @@ from spark_kueue.models import keys, reasons
 from spark_kueue.models.base import SpecError
 from spark_kueue.models.status import DriverRecord
 
-# An edit of these needs no new driver.
+# An edit of these fields needs no new driver.
 _APPLIED_AT_ONCE = ("suspend", "applicationTolerations", "managedBy")
 _PENDING = Notice(
     reasons.EDIT_PENDING,
@@ -27,18 +27,21 @@ _PENDING = Notice(
 
 @dataclass(frozen=True, slots=True)
 class Edit:
+    """An edit that the running attempt does not have."""
+
     notice: Notice
     restart: bool = False  # The user wants a new attempt, and the new spec can run.
     lookups: tuple[Lookup, ...] = ()
 
 
 def spec_hash(app: Application) -> str:
+    """Returns a hash of the fields that a driver is built from."""
     built_from = {key: value for key, value in app.raw_spec.items() if key not in _APPLIED_AT_ONCE}
     return sha256(orjson.dumps(built_from, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]
 
 
 def driver_record(app: Application, driver: Pod) -> DriverRecord:
-    """Returns what the status keeps of the attempt. A driver that we took over counts as up to date."""
+    """Returns the value of `status.driver`. A driver that another operator created counts as up to date."""
     stored = app.status.driver
     return DriverRecord(
         name=driver.ref.name,
@@ -49,18 +52,18 @@ def driver_record(app: Application, driver: Pod) -> DriverRecord:
 
 
 def pending_edit(app: Application, record: DriverRecord) -> Edit | None:
-    """Returns None if the attempt runs the spec as it is now."""
+    """Returns the edit that waits or is invalid, or None if the attempt runs the current spec."""
     if app.spec_error is None and record.spec_hash == spec_hash(app):
         return None
     try:
         app.require_spec()
         validate(app.spec)
-        if isinstance(files := template_files(app), Plan):
-            return Edit(_PENDING, lookups=files.lookups)
-        if app.workload:
-            quota_request(app, files)
+        if waiting := wait_for_templates(app):
+            return Edit(_PENDING, lookups=waiting.lookups)
+        if app.workload:  # Building the objects raises SpecError if the new spec cannot run.
+            quota_request(app)
         else:
-            driver_objects(app, files, None)
+            driver_objects(app, None)
         wish = app.resource.annotations.get(keys.RESTART_ON_EDIT)
         return Edit(_PENDING, restart=flag(annotation_field(keys.RESTART_ON_EDIT), wish))
     except SpecError as error:

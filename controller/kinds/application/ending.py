@@ -1,4 +1,4 @@
-"""After an attempt: record the outcome, stop the pods, give the quota back, then restart or rest."""
+"""Ends an attempt: records its outcome, stops its pods, frees its quota, and restarts it if that is due."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -14,39 +14,37 @@ from spark_kueue.controller.kueue.release import finish, release, remove_all
 from spark_kueue.controller.kueue.writes import reclaim
 from spark_kueue.controller.lifecycle.history import begin_attempt, enter, outcome, states
 from spark_kueue.controller.lifecycle.outcome import outcome_of, phase_expected_by
-from spark_kueue.controller.lifecycle.publish import publish
+from spark_kueue.controller.lifecycle.publish import publish, publish_while
 from spark_kueue.controller.lifecycle.suspension import resume_when_allowed
-from spark_kueue.models import reasons
 from spark_kueue.models.reason import Reason
+from spark_kueue.models.reasons import INVALID_SPEC, TIME_LIMIT_EXCEEDED
 from spark_kueue.models.status import FAILURES, Phase, StateName, Status
 
 
 def end(
     app: Application,
-    status: Status,
-    summary: StateName,
+    state_name: StateName,
     reason: str | None,
     message: str,
     *,
+    status: Status | None = None,
     driver: Pod | None = None,
     guard: tuple[Step, ...] = (),
 ) -> Plan:
-    """Only records. The outcome must be stored before its evidence is let go."""
+    """Records the end of the attempt in `status`, by default the application's.
+
+    A later decision deletes the pods, so that the outcome is stored before its evidence is gone. The
+    record includes the PodStatus of `driver`. `guard` has steps that must succeed first.
+    """
     evidence = driver.driver.evidence if driver and driver.driver else None
-    status = enter(
-        app,
-        status,
-        summary,
-        message,
-        reason=reason or (summary.value if evidence else None),
-        driver_status=evidence,
-    )
+    reason = reason or (state_name.value if evidence else None)
+    status = enter(app, state_name, message, reason, status=status, driver_status=evidence)
     return publish(app, status, _restart_notice(app, status), before=guard)
 
 
-def once_confirmed(app: Application, witness: Pod, recording: Plan) -> Plan:
-    """Holds back the record of a driver's exit while the kubelet may still say that it caused the exit."""
-    expected_by = phase_expected_by(witness)
+def once_confirmed(app: Application, driver: Pod, recording: Plan) -> Plan:
+    """Delays `recording` the driver's exit while the kubelet may still report that it caused the exit."""
+    expected_by = phase_expected_by(driver)
     if not (expected_by and app.lead and app.lead.live):
         return recording
     if app.now < expected_by:
@@ -55,46 +53,46 @@ def once_confirmed(app: Application, witness: Pod, recording: Plan) -> Plan:
 
 
 def end_at_time_limit(app: Application, guard: tuple[Step, ...] = ()) -> Plan | None:
+    """Fails the attempt if Kueue has stopped it for its maximum execution time. Else returns None."""
     stop = interruption(app) if app.workload else None
-    if stop is None or stop.reason != reasons.TIME_LIMIT_EXCEEDED:
+    if stop is None or stop.reason != TIME_LIMIT_EXCEEDED:
         return None
-    return end(app, app.status, StateName.FAILED, stop.reason, stop.message, guard=guard)
+    return end(app, StateName.FAILED, stop.reason, stop.message, guard=guard)
 
 
 def clean_up(app: Application) -> Plan:
+    """Stops the pods of an ended attempt and frees its quota. Then enters a final state or restarts."""
     status, retained = app.status, _is_retained(app)
     following = next_attempt(app, status, app.state)
     if stopping := stop_pods(app, keep_driver=retained):
         # A prebuilt Workload serves the next attempt too, and reclaimed quota cannot be taken again.
         steps = stopping.steps or (() if following and app.prebuilt else _return_executor_quota(app))
-        if len(steps) == 1 and isinstance(steps[0], Delete):  # Usually gone at once, so the status can wait.
-            # An ended pod needs no quota, so that need not wait for the delete either.
+        # A single pod usually goes at once, so no status is written in between.
+        if len(steps) == 1 and isinstance(steps[0], Delete):
+            # If that pod has ended, its quota is freed at the same time.
             freeing = () if retained or any(pod.live for pod in app.pods) else release(app)
             return Plan((Together((freeing, steps)),) if freeing else steps)
         return publish(app, status, _restart_notice(app, status), before=steps, wake_at=stopping.wake_at)
     if retained:
-        status = enter(
-            app, status, StateName.TERMINATED_WITHOUT_RELEASE, "The driver pod and its objects are kept."
-        )
+        status = enter(app, StateName.TERMINATED_WITHOUT_RELEASE, "The driver pod and its objects are kept.")
         return publish(app, status, before=_finish_workload(app))
     if following:
         message = f"Attempt {following.id} follows {app.state_name}: {app.state.message}"
-        status = begin_attempt(app, status, StateName.SCHEDULED_TO_RESTART, message, following)
+        status = begin_attempt(app, StateName.SCHEDULED_TO_RESTART, message, following)
     else:
-        status = enter(
-            app, status, StateName.RESOURCE_RELEASED, "The driver pod and its objects were released."
-        )
+        status = enter(app, StateName.RESOURCE_RELEASED, "The driver pod and its objects were released.")
     return publish(app, status, before=release(app))
 
 
 def after_the_end(app: Application) -> Plan:
+    """Deletes a finished application's retained pod, and then the application, when their times are up."""
     retained = app.state_name == StateName.TERMINATED_WITHOUT_RELEASE
     release_at = _retention_end(app) if retained else None
     expired = release_at is not None and app.now >= release_at
     if stopping := stop_pods(app, keep_driver=retained and not expired):
-        return Plan(stopping.steps, stopping.wake_at)
+        return stopping
     if expired:
-        status = enter(app, app.status, StateName.RESOURCE_RELEASED, "The retained objects were released.")
+        status = enter(app, StateName.RESOURCE_RELEASED, "The retained objects were released.")
         return publish(app, status, before=release(app))
     # A prebuilt Workload is finished only now: a MultiKueue manager then copies the status for the last time.
     steps = _finish_workload(app) if retained or app.prebuilt else release(app)
@@ -105,41 +103,45 @@ def after_the_end(app: Application) -> Plan:
 
 
 def while_suspended(app: Application) -> Plan:
-    # It may have finished between our record of the suspension and our deleting it.
-    if app.lead and (ended := outcome_of(app.lead)) and ended.summary == StateName.SUCCEEDED:
-        return once_confirmed(app, app.lead, end(app, app.status, ended.summary, ended.reason, ended.message))
+    """Stops the pods of a suspended application, and then submits it again when that is allowed."""
+    # The driver may have succeeded after the suspension was recorded and before it was deleted.
+    if app.lead and (ended := outcome_of(app.lead)) and ended.state == StateName.SUCCEEDED:
+        return once_confirmed(app, app.lead, end(app, ended.state, ended.reason, ended.message))
     if out_of_time := end_at_time_limit(app):
         return out_of_time
     if stopping := stop_pods(app):
-        return publish(app, app.status, before=stopping.steps, wake_at=stopping.wake_at)
+        return publish_while(app, stopping)
     return resume_when_allowed(app, attempt_after_suspension(app))
 
 
 def clean_up_for_deletion(app: Application) -> Plan:
-    """Someone else's finalizer holds the resource, and with it the garbage collector."""
+    """Stops the pods of a deleted application and frees its quota.
+
+    The garbage collector does not do that while someone else's finalizer keeps the resource.
+    """
     return stop_pods(app) or Plan(_finish_workload(app) if app.prebuilt else release(app))
 
 
 def _restart_notice(app: Application, status: Status) -> Notice | None:
-    """`Succeeded` and `Failed` are lasting phases, so an end that a restart follows shows neither."""
+    """Returns the phase `ScheduledToRestart` if a restart follows. `Succeeded` and `Failed` are final."""
     state = status.current_state or app.state
     if next_attempt(app, status, state) is None:
         return None
-    return Notice(
-        Reason(state.reason or state.current_state_summary), state.message or "", Phase.SCHEDULED_TO_RESTART
-    )
+    reason = Reason(state.reason or state.current_state_summary)
+    return Notice(reason, state.message or "", Phase.SCHEDULED_TO_RESTART)
 
 
 def _is_retained(app: Application) -> bool:
+    """Whether `resourceRetainPolicy` keeps the driver pod of this attempt."""
     config = tolerations(app)
     policy = config.resource_retain_policy
     matches = policy == "Always" or (policy == "OnFailure" and app.state_name in FAILURES)
-    nothing_to_keep = app.state.reason == reasons.INVALID_SPEC or app.delegated or app.on_worker_cluster
+    nothing_to_keep = app.state.reason == INVALID_SPEC or app.delegated or app.on_worker_cluster
     return matches and config.restart_config.restart_policy == "Never" and not nothing_to_keep
 
 
 def _return_executor_quota(app: Application) -> tuple[Step, ...]:
-    """While only the driver's pod lingers. We lift no more gates, so no executor can come."""
+    """Frees the executors' quota if only the driver pod is left. A late executor stays behind its gate."""
     if app.workload is None or any(pod.live and not pod.gated_manifest for pod in app.scaled_pods):
         return ()
     return *remove_all(app.extras), *reclaim(app.workload, app.scaled_role, keep=0)
@@ -151,16 +153,17 @@ def _finish_workload(app: Application) -> tuple[Step, ...]:
 
 
 def _retention_end(app: Application) -> datetime | None:
+    """Returns when a retained driver pod is deleted, or None for never."""
     config = tolerations(app)
-    limits = [
-        each for each in (config.resource_retain_duration_millis, config.ttl_after_stop_millis) if each >= 0
-    ]
+    both = config.resource_retain_duration_millis, config.ttl_after_stop_millis
+    limits = [each for each in both if each >= 0]
     return app.state.last_transition_time + duration(min(limits)) if limits else None
 
 
 def _expiry(app: Application) -> datetime | None:
+    """Returns when `ttlAfterStopMillis` deletes the application, or None for never."""
     ttl = tolerations(app).ttl_after_stop_millis
-    # On a worker the manager deletes it. Gone any sooner, it would be dispatched and run again.
+    # On a MultiKueue worker, the manager deletes it. If it went sooner, the manager would run it again.
     if ttl < 0 or app.on_worker_cluster:
         return None
     history = states(app.status.state_transition_history)

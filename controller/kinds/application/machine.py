@@ -1,4 +1,4 @@
-"""Which step of its life an application is at."""
+"""The state machine of a SparkApplication: calls the function for the state that it is in."""
 
 from datetime import datetime
 
@@ -9,8 +9,8 @@ from spark_kueue.controller.kinds.application.observe import observe
 from spark_kueue.controller.kinds.application.rejections import after_rejection
 from spark_kueue.controller.kinds.application.view import view
 from spark_kueue.controller.lifecycle.delegated import follow_worker
-from spark_kueue.models import reasons
 from spark_kueue.models.base import SpecError
+from spark_kueue.models.reasons import INVALID_SPEC
 from spark_kueue.models.status import ACTIVE, STOPPING, UNSTARTED, StateName
 
 
@@ -27,7 +27,7 @@ def decide_application(snapshot: Snapshot, resource: Resource, now: datetime) ->
             app.require_spec()
             return start.start(app)
         except SpecError as error:
-            return ending.end(app, app.status, StateName.SCHEDULING_FAILURE, reasons.INVALID_SPEC, str(error))
+            return ending.end(app, StateName.SCHEDULING_FAILURE, INVALID_SPEC, str(error))
     if app.state_name in ACTIVE:
         return observe(app)
     if app.state_name == StateName.SUSPENDED:

@@ -1,12 +1,13 @@
-"""From an application's spec to its driver's objects and its request to Kueue."""
+"""Builds the driver's objects and the request to Kueue from an application's spec and pod template files."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import timedelta
 
 from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.decision.placement import Placement
 from spark_kueue.controller.decision.plan import Plan, TemplateFile
-from spark_kueue.controller.decision.snapshot import Resource, Snapshot
+from spark_kueue.controller.decision.snapshot import Remembered, Resource, Snapshot
 from spark_kueue.controller.kinds.application.view import Application, tolerations, view
 from spark_kueue.controller.kueue.release import release
 from spark_kueue.controller.kueue.request import Request, Scale, build_request
@@ -16,37 +17,39 @@ from spark_kueue.controller.spark.driver import DriverObjects, build_driver, tem
 from spark_kueue.controller.spark.names import run_id
 from spark_kueue.models.base import Object, SpecError
 
-_OUTAGE_PATIENCE = timedelta(minutes=1)  # A hiccup of the template's server must not cost a job its turn.
+# An admitted job keeps its quota for this long while the server of a template file does not answer.
+_TOLERATED_OUTAGE = timedelta(minutes=1)
 
 
-def template_files(app: Application) -> dict[str, Object] | Plan:
-    """The content of the files that the conf names, or a plan that has them read."""
-    answers, files = app.snapshot.remembered.answers, {}
+def wait_for_templates(app: Application) -> Plan | None:
+    """Returns a plan that fetches a missing pod template file, or None once all have been fetched."""
     for key, location in template_locations(app.spec).items():
-        match answers.get(lookup := TemplateFile(location)):
+        match app.snapshot.remembered.answers.get(lookup := TemplateFile(location)):
             case SpecError() as error:
                 raise SpecError(f"spec.sparkConf[{key}]", error.problem)
-            case Notice() as trouble:
-                steps = release(app) if _sits_on_quota(app, trouble) else ()
-                return publish(app, app.status, trouble, before=steps, lookups=(lookup,))
+            case Notice() as outage:
+                steps = release(app) if _wastes_quota(app, outage) else ()
+                return publish(app, app.status, outage, before=steps, lookups=(lookup,))
             case None:
                 return Plan(lookups=(lookup,))
-            case content:
-                files[location] = content
-    return files
+    return None
 
 
-def _sits_on_quota(app: Application, trouble: Notice) -> bool:
-    """Whether it has had quota, no pod and this trouble for too long."""
+def _wastes_quota(app: Application, outage: Notice) -> bool:
+    """Whether the application has held quota without a pod for too long because of this outage."""
     reserved, since = app.workload and app.workload.holds("QuotaReserved"), app.stored.last_update_time
-    if not (reserved and since) or app.stored.reason != trouble.reason or any(pod.live for pod in app.pods):
+    if not (reserved and since) or app.stored.reason != outage.reason or any(pod.live for pod in app.pods):
         return False
-    return app.now >= max(reserved.last_transition_time, since) + _OUTAGE_PATIENCE
+    return app.now >= max(reserved.last_transition_time, since) + _TOLERATED_OUTAGE
 
 
-def driver_objects(
-    app: Application, files: Mapping[str, Object], placements: Mapping[str, Placement] | None
-) -> DriverObjects:
+def driver_objects(app: Application, placements: Mapping[str, Placement] | None) -> DriverObjects:
+    """Builds the driver pod and the objects that it needs. Call `wait_for_templates` first.
+
+    `placements` is None for a job without a queue, and empty when the pods are built only to ask for quota.
+    """
+    fetched = ((key, body) for key, body in app.snapshot.remembered.answers.items() if isinstance(body, dict))
+    files = {key.location: body for key, body in fetched if isinstance(key, TemplateFile)}
     snapshot, attempt = app.snapshot, app.status.current_attempt_summary.attempt_info.id
     key, settings, uid = snapshot.key, snapshot.settings, app.resource.ref.uid
     # A preview has no UID. A request for quota leaves the ID out, so that its hash follows only the spec.
@@ -59,8 +62,9 @@ def driver_objects(
     )
 
 
-def quota_request(app: Application, files: Mapping[str, Object]) -> Request:
-    objects, thresholds = driver_objects(app, files, {}), tolerations(app).instance_config
+def quota_request(app: Application) -> Request:
+    """Returns what the application asks of Kueue: quota for its driver and its executors."""
+    objects, thresholds = driver_objects(app, {}), tolerations(app).instance_config
     demand, scale = objects.demand, None
     if objects.executor is not None:
         scale = Scale(
@@ -76,13 +80,16 @@ def quota_request(app: Application, files: Mapping[str, Object]) -> Request:
 
 
 def preview(snapshot: Snapshot, resource: Resource, files: Mapping[str, Object]) -> list[Object]:
-    app = view(snapshot, resource, NO_TIME)
+    """Returns the objects that a new application would get. `files` has its pod templates by location."""
+    fetched = Remembered(answers={TemplateFile(location): body for location, body in files.items()})
+    app = view(replace(snapshot, remembered=fetched), resource, NO_TIME)
     app.require_spec()
     validate(app.spec)
-    workloads = preview_workloads(app, lambda: quota_request(app, files))
-    driver = driver_objects(app, files, {} if workloads else None)
+    workloads = preview_workloads(app, lambda: quota_request(app))
+    driver = driver_objects(app, {} if workloads else None)
     return [*workloads, driver.pod, *driver.dependents, driver.conf]
 
 
 def named_templates(snapshot: Snapshot, resource: Resource) -> Mapping[str, str]:
+    """Returns the locations of the application's pod template files, by the property that names each."""
     return template_locations(view(snapshot, resource, NO_TIME).spec)

@@ -1,7 +1,8 @@
-"""From `Submitted` or `ScheduledToRestart` to a driver that the status has recorded.
+"""Starts an attempt: takes an application from `Submitted` or `ScheduledToRestart` to `DriverRequested`.
 
-The order is the pod, its dependents, the status, and last the conf ConfigMap, without which the pod
-cannot start. So Spark never runs in a pod that a crash could make us forget and create again.
+The writes come in this order: the driver pod, the objects that it owns, the status, and the ConfigMap with
+Spark's configuration. The pod cannot start without that ConfigMap. So Spark runs only in a pod that the
+status has recorded, and a crash of the operator cannot make a job run twice.
 """
 
 from datetime import datetime, timedelta
@@ -12,7 +13,7 @@ from spark_kueue.controller.decision.plan import ConfirmNameFree, Create, Delete
 from spark_kueue.controller.decision.pods import Pod
 from spark_kueue.controller.kinds.application.edits import driver_record, spec_hash
 from spark_kueue.controller.kinds.application.ending import end, end_at_time_limit
-from spark_kueue.controller.kinds.application.objects import driver_objects, quota_request, template_files
+from spark_kueue.controller.kinds.application.objects import driver_objects, quota_request, wait_for_templates
 from spark_kueue.controller.kinds.application.restart import restart_time
 from spark_kueue.controller.kinds.application.teardown import stop_pods
 from spark_kueue.controller.kinds.application.view import Application
@@ -20,74 +21,74 @@ from spark_kueue.controller.kueue.assignments import FlavorMissing, template_pla
 from spark_kueue.controller.kueue.real_size import note_oversized_lead
 from spark_kueue.controller.kueue.release import requeue
 from spark_kueue.controller.lifecycle.history import enter
-from spark_kueue.controller.lifecycle.publish import publish
-from spark_kueue.controller.lifecycle.waiting import (
-    find_queue,
-    wait_for_turn,
-)
+from spark_kueue.controller.lifecycle.publish import publish, publish_while
+from spark_kueue.controller.lifecycle.waiting import wait_for_turn
 from spark_kueue.controller.spark.driver import validate
 from spark_kueue.models import keys, reasons
 from spark_kueue.models.base import Object, SpecError
 from spark_kueue.models.kinds import CONFIG_MAP
 from spark_kueue.models.status import StateName
 
+_EARLIER_DRIVER = Notice(reasons.PODS_TERMINATING, "Waiting for an earlier driver pod to go.")
 _SLOW_START = timedelta(seconds=20)
 
 
 def start(app: Application) -> Plan:
+    """Waits for the backoff and for Kueue, and creates the driver pod. Once that exists, records it."""
     if app.lead:
         if _was_admitted(app, app.lead) and (noting := note_oversized_lead(app, app.lead)):
-            return Plan((*noting, Delete(app.lead.ref)))  # Spark has not started, since it has no conf yet.
-        if app.lead.applied_hash not in (None, spec_hash(app)):  # An attempt is built from one spec.
+            return Plan((*noting, Delete(app.lead.ref)))  # Without its ConfigMap, Spark has not started.
+        if app.lead.applied_hash not in (None, spec_hash(app)):  # The spec was edited meanwhile.
             return Plan((Delete(app.lead.ref),))
         return _record(app, app.lead)
     try:
         validate(app.spec)
     except SpecError as error:
-        return end(app, app.status, StateName.FAILED, reasons.INVALID_SPEC, str(error))
-    # Only a driver that was deleted before we recorded it, or one that we have given up on, is left here.
+        return end(app, StateName.FAILED, reasons.INVALID_SPEC, str(error))
+    # A pod is left here only if it was deleted before it was recorded, or did not stop in time.
     if any(pod.live and pod.deletion_grace for pod in app.pods) and (stopping := stop_pods(app)):
-        notice = Notice(reasons.PODS_TERMINATING, "Waiting for an earlier driver pod to go.")
-        return publish(app, app.status, notice, before=stopping.steps, wake_at=stopping.wake_at)
+        return publish_while(app, stopping, _EARLIER_DRIVER)
     if not app.spec.suspend:
         if (restart_at := restart_time(app)) and app.now < restart_at:
             return publish(app, app.status, before=requeue(app), wake_at=restart_at)
         if out_of_time := end_at_time_limit(app):
             return out_of_time
-    if isinstance(queue := find_queue(app), Plan):
-        return queue
-    if isinstance(files := template_files(app), Plan):
-        return files
-    if isinstance(turn := wait_for_turn(app, queue, lambda: quota_request(app, files)), Plan):
+    turn = wait_for_turn(app, lambda: quota_request(app), prepare=lambda: wait_for_templates(app))
+    if isinstance(turn, Plan):
         return turn
-    objects = driver_objects(app, files, turn.placements)
+    objects = driver_objects(app, turn.placements)
     pod = annotated(objects.pod, {keys.APPLIED_HASH: spec_hash(app)})
-    # A conf of this name that awaits the garbage collector would start the pod as another job.
+    # A leftover ConfigMap of the same name would start the pod with another run's configuration.
     steps = ConfirmNameFree(Create(objects.conf)), Create(owned_by(app.resource.ref, pod))
     return Plan(steps, events=turn.events)
 
 
 def _record(app: Application, driver: Pod) -> Plan:
+    """Records the driver pod in the status, and creates the objects that it owns."""
     queue = app.workload.spec.queue_name if app.workload else app.status.queue or ""
-    status = app.status.replace(driver=driver_record(app, driver))
+    status = enter(app, StateName.DRIVER_REQUESTED, "The driver pod was created.")
+    status = status.replace(driver=driver_record(app, driver))
     status = status.replace(queue=queue if _was_admitted(app, driver) else None)
-    status = enter(app, status, StateName.DRIVER_REQUESTED, "The driver pod was created.")
-    # It can only be suspended once it is recorded, which a refused create would hold up.
+    # To be suspended, the driver must be recorded first. A refused create must not delay that.
     if app.spec.suspend or isinstance(creates := creates_for(app, driver), Plan):
         return publish(app, status)
     return publish(app, status, before=creates[:-1], after=creates[-1:], remember=(driver.ref.uid,))
 
 
 def _was_admitted(app: Application, driver: Pod) -> bool:
-    """By the pod, since labels may have changed; but a user can write its annotation too."""
+    """Whether the driver was started under Kueue.
+
+    The pod's annotation says so, since the application's labels may have changed. A user can write that
+    annotation too, so there must be a second sign.
+    """
     known_to_kueue = app.workload or app.status.queue is not None or app.snapshot.kueue_problem
     return bool(driver.workload == app.workload_name and known_to_kueue)
 
 
 def creates_for(app: Application, driver: Pod) -> tuple[Step, ...] | Plan:
-    """The steps that make the driver's objects, with the conf last; or what they have to wait for."""
-    if isinstance(files := template_files(app), Plan):
-        return files
+    """Returns the steps that create the driver's objects, Spark's ConfigMap last, or a plan that waits."""
+    if waiting := wait_for_templates(app):
+        return waiting
     placements = None
     if _was_admitted(app, driver):
         if app.workload is None or not app.workload.admitted:
@@ -96,7 +97,7 @@ def creates_for(app: Application, driver: Pod) -> tuple[Step, ...] | Plan:
             placements = template_placements(app, app.workload)
         except FlavorMissing as missing:
             return publish(app, app.status, missing.notice)
-    objects = driver_objects(app, files, placements)
+    objects = driver_objects(app, placements)
     dependents = tuple((_create_dependent(app, driver, each),) for each in objects.dependents)
     return *((Together(dependents),) if dependents else ()), Create(owned_by(driver.ref, objects.conf))
 
@@ -104,7 +105,7 @@ def creates_for(app: Application, driver: Pod) -> tuple[Step, ...] | Plan:
 def restore_config_maps(app: Application, driver: Pod) -> Plan:
     """Creates the spec's ConfigMaps again for a pod that is slow to start, once for each such pod.
 
-    The job may have been using those of another run, which go when that run's driver goes.
+    Runs may share a ConfigMap that has the same name and content. It is deleted with the driver that owns it.
     """
     pending = [pod for pod in app.pods if pod.phase == "Pending" and pod.node and not pod.deleting]
     facts = app.snapshot.remembered.facts
@@ -115,9 +116,9 @@ def restore_config_maps(app: Application, driver: Pod) -> Plan:
     if app.now < due:
         return Plan(wake_at=due)
     try:
-        if isinstance(files := template_files(app), Plan):
-            return Plan(lookups=files.lookups)
-        built = driver_objects(app, files, None).dependents
+        if waiting := wait_for_templates(app):
+            return Plan(lookups=waiting.lookups)
+        built = driver_objects(app, None).dependents
     except SpecError:  # A template file has changed since the start.
         return Plan()
     names = {(CONFIG_MAP.name, each.name) for each in app.spec.config_map_specs}

@@ -1,11 +1,11 @@
-"""Getting an attempt's pods off their nodes."""
+"""Stops and deletes the pods of an attempt."""
 
 from datetime import datetime, timedelta
 from math import ceil
 
 from spark_kueue.controller.decision.plan import Delete, Patch, Plan, Step, Together, earliest
 from spark_kueue.controller.decision.pods import Pod
-from spark_kueue.controller.kinds.application.view import Application, patience
+from spark_kueue.controller.kinds.application.view import Application, force_delete_delay
 from spark_kueue.models import keys
 from spark_kueue.models.status import ExecutorFailure, Status
 
@@ -13,7 +13,10 @@ _DELETES_PER_PASS = 100
 
 
 def stop_pods(app: Application, *, keep_driver: bool = False) -> Plan | None:
-    """None once no pod can occupy a node, and the driver pod is kept, gone, or ended and on its way out."""
+    """Returns the next steps or wait for stopping the pods, or None once no pod uses a node any more.
+
+    With `keep_driver`, the driver is stopped but not deleted, so that its log can still be read.
+    """
     queued = app.status.queue is not None or app.workload is not None
     if keep_driver and not queued:
         return None
@@ -31,8 +34,8 @@ def stop_pods(app: Application, *, keep_driver: bool = False) -> Plan | None:
                 steps.append(Delete(pod.ref, force=True))
         elif pod.gated_manifest:
             gated.append(Delete(pod.ref))
-        elif keep_driver and pod.live and app.now < (calm_until := _time_to_end_by_themselves(app)):
-            waits.append(calm_until)
+        elif keep_driver and pod.live and app.now < (left_until := _time_to_end_by_themselves(app)):
+            waits.append(left_until)
         elif not (keep_driver and pod.driver):
             steps.append(Delete(pod.ref))
         elif not pod.live:
@@ -42,7 +45,7 @@ def stop_pods(app: Application, *, keep_driver: bool = False) -> Plan | None:
         elif pod.driver.stopped_at is None:  # The kubelet stops it, and the pod and its log stay.
             stamp = {"annotations": {keys.STOPPED_AT: str(ceil(app.now.timestamp()))}}
             steps.append(Patch(pod.ref, {"metadata": stamp, "spec": {"activeDeadlineSeconds": 1}}))
-        elif app.now < (give_up_at := pod.driver.stopped_at + patience(app)):
+        elif app.now < (give_up_at := pod.driver.stopped_at + force_delete_delay(app)):
             waits.append(give_up_at)
     if not (steps or waits):  # Gated pods go last: a driver that still runs would only replace them.
         steps = gated
@@ -53,7 +56,7 @@ def stop_pods(app: Application, *, keep_driver: bool = False) -> Plan | None:
 
 
 def remove_dead_executors(app: Application) -> tuple[Step, ...]:
-    """Removes the executor pods of a running job that hold a place and will never work again.
+    """Deletes the executor pods of a running job that take up quota or a node and will never work again.
 
     Force is used only far past a pod's own grace period, so decommissioning is never cut short.
     """
@@ -61,22 +64,19 @@ def remove_dead_executors(app: Application) -> tuple[Step, ...]:
         Delete(pod.ref, force=True)
         for pod in app.scaled_pods
         if app.workload and pod.deletion_grace and pod.deletion_deadline
-        if app.now >= pod.deletion_deadline + patience(app)
+        if app.now >= pod.deletion_deadline + force_delete_delay(app)
     )
     return *lost, *(Delete(pod.ref) for pod in _kept_alive_by_sidecars(app)[:_DELETES_PER_PASS])
 
 
 def with_executor_failure(app: Application, status: Status) -> Status:
     """Records why Spark died in a pod that `remove_dead_executors` is about to remove."""
-    for pod in sorted(
-        _kept_alive_by_sidecars(app), key=lambda pod: (pod.created, pod.ref.name), reverse=True
-    ):
-        if pod.trouble:
-            failure = ExecutorFailure(
-                pod=pod.ref.name, reason=pod.trouble.reason, message=pod.trouble.message
-            )
-            return status.replace(last_executor_failure=failure)
-    return status
+    if not (failed := [pod for pod in _kept_alive_by_sidecars(app) if pod.trouble]):
+        return status
+    pod = max(failed, key=lambda pod: (pod.created, pod.ref.name))
+    trouble = pod.trouble
+    failure = trouble and ExecutorFailure(pod=pod.ref.name, reason=trouble.reason, message=trouble.message)
+    return status.replace(last_executor_failure=failure)
 
 
 def _kept_alive_by_sidecars(app: Application) -> list[Pod]:
@@ -84,14 +84,18 @@ def _kept_alive_by_sidecars(app: Application) -> list[Pod]:
 
 
 def _time_to_end_by_themselves(app: Application) -> datetime:
-    """Pods follow an exited driver within seconds. Left to it, they keep their logs and phases."""
+    """Returns until when the pods of a retained attempt are left alone.
+
+    They end within seconds of the driver's exit, and then keep their logs and their phases.
+    """
     exited = app.lead and app.lead.driver and "terminated" in app.lead.driver.spark.get("state", {})
     return app.state.last_transition_time + timedelta(seconds=10 if exited else 0)
 
 
 def _give_up_time(app: Application, pod: Pod) -> datetime:
+    """Returns when the operator stops waiting for a terminating pod."""
     asked_at = (pod.deletion_deadline or app.now) - pod.deletion_grace
     if not pod.deletion_grace and not app.resource.deleting:
-        # Forcing moves the pod's timestamp, and a finalizer may hold it for ever.
+        # A forced delete changes the pod's deletionTimestamp, and a finalizer may keep the pod for ever.
         asked_at = min(asked_at, app.state.last_transition_time)
-    return asked_at + patience(app)
+    return asked_at + force_delete_delay(app)

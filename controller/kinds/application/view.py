@@ -1,4 +1,4 @@
-"""An application as its state machine sees it."""
+"""Builds the `Job` of a SparkApplication: reads its spec and finds its driver and executors."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from spark_kueue.controller.decision.pods import Pod
 from spark_kueue.controller.decision.snapshot import Resource, Snapshot
-from spark_kueue.controller.lifecycle.job import Job, make_job, no_other_pods, stored_status
+from spark_kueue.controller.lifecycle.job import Job, make_job, no_other_pods
 from spark_kueue.controller.lifecycle.spec import EffectiveSpec, effective_spec
 from spark_kueue.models.application import ApplicationSpec, ApplicationTolerations
 from spark_kueue.models.base import SpecError
@@ -16,12 +16,13 @@ from spark_kueue.models.status import UNSTARTED, AttemptInfo, Status
 
 Application: TypeAlias = Job[ApplicationSpec]
 
-_STAND_IN = ApplicationSpec(runtime_versions=RuntimeVersions(spark_version=""))
+_PLACEHOLDER = ApplicationSpec(runtime_versions=RuntimeVersions(spark_version=""))
 _FOR_EVER = timedelta(days=36_500)
 
 
 def view(snapshot: Snapshot, resource: Resource, now: datetime) -> Application:
-    stored = stored_status(resource)
+    """Returns the application with only those pods that it owns, directly or through a driver."""
+    stored = resource.status
     drivers = [pod for pod in snapshot.pods if pod.driver and pod.owner_uid == resource.ref.uid]
     driver_uids = {pod.ref.uid for pod in drivers} | ({stored.driver.uid} if stored.driver else set())
     executors = [pod for pod in snapshot.pods if pod.role == "executor" and _is_own(pod, driver_uids, stored)]
@@ -31,18 +32,17 @@ def view(snapshot: Snapshot, resource: Resource, now: datetime) -> Application:
         now,
         spec=_spec(snapshot, resource, stored),
         first_attempt=AttemptInfo(failure_restart_counter=0, scheduling_failure_restart_counter=0),
-        stored=stored,
         lead=_current(drivers, stored),
         pods=(*drivers, *executors),
-        # One ordered watch carries a driver and its executors. Once it has shown a recorded driver's
-        # end, it has shown every executor. Only a driver whose creation we never saw can be hidden.
+        # One watch delivers the driver and its executors in order. Once it has shown the end of a recorded
+        # driver, the cache has every executor. Only a driver that was never recorded can be missing from it.
         confirm_no_pods=() if stored.driver else (no_other_pods(snapshot),),
     )
 
 
 def _spec(snapshot: Snapshot, resource: Resource, stored: Status) -> EffectiveSpec[ApplicationSpec]:
     """Returns the effective spec. If it cannot be read, the attempt keeps the policies that it has had."""
-    spec = effective_spec(snapshot, resource, _STAND_IN)
+    spec = effective_spec(snapshot, resource, _PLACEHOLDER)
     if spec.error:
         kept = stored.driver and stored.driver.application_tolerations
         raw = spec.raw.get("applicationTolerations", {}) if kept is None else kept
@@ -59,6 +59,7 @@ def _is_own(executor: Pod, driver_uids: set[str], stored: Status) -> bool:
 
 
 def _current(drivers: list[Pod], stored: Status) -> Pod | None:
+    """Returns this attempt's driver: the one that the status records, or else the newest."""
     if stored.driver:
         return next((pod for pod in drivers if pod.ref.uid == stored.driver.uid), None)
     unstarted = stored.current_state is None or stored.current_state.current_state_summary in UNSTARTED
@@ -71,9 +72,10 @@ def tolerations(app: Application) -> ApplicationTolerations:
 
 
 def duration(millis: int) -> timedelta:
-    """Users write the largest long for "never", which no datetime can hold."""
+    """Converts milliseconds, up to 100 years. Users write Java's largest long to mean "never"."""
     return _FOR_EVER if millis > _FOR_EVER.total_seconds() * 1000 else timedelta(milliseconds=max(millis, 0))
 
 
-def patience(app: Application) -> timedelta:
+def force_delete_delay(app: Application) -> timedelta:
+    """Returns how long the operator waits for a pod to stop before it deletes the pod by force."""
     return duration(tolerations(app).application_timeout_config.force_termination_grace_period_millis)

@@ -1,4 +1,4 @@
-"""Which step of its life a cluster is at, and what follows."""
+"""The state machine of a SparkCluster: starts it, suspends it, and cleans up after a failure."""
 
 from datetime import datetime
 
@@ -13,17 +13,14 @@ from spark_kueue.controller.kueue.routing import route
 from spark_kueue.controller.lifecycle import rejections
 from spark_kueue.controller.lifecycle.delegated import follow_worker
 from spark_kueue.controller.lifecycle.history import begin_attempt, enter, last_key, outcome
-from spark_kueue.controller.lifecycle.publish import publish
+from spark_kueue.controller.lifecycle.publish import publish, publish_while
 from spark_kueue.controller.lifecycle.suspension import resume_when_allowed, stop_demanded_by_kueue, suspend
-from spark_kueue.controller.lifecycle.waiting import (
-    find_queue,
-    wait_for_turn,
-)
-from spark_kueue.models import reasons
+from spark_kueue.controller.lifecycle.waiting import wait_for_turn
 from spark_kueue.models.base import SpecError
+from spark_kueue.models.reasons import CLUSTER_REQUEST_FAILED, CREATE_REFUSED, INVALID_SPEC, PODS_TERMINATING
 from spark_kueue.models.status import Phase, StateName
 
-_EARLIER_PODS = Notice(reasons.PODS_TERMINATING, "Waiting for the earlier pods to go.")
+_EARLIER_PODS = Notice(PODS_TERMINATING, "Waiting for the earlier pods to go.")
 
 
 def decide_cluster(snapshot: Snapshot, resource: Resource, now: datetime) -> Plan:
@@ -40,7 +37,7 @@ def decide_cluster(snapshot: Snapshot, resource: Resource, now: datetime) -> Pla
                 cluster.require_spec()
                 return _start(cluster)
             except SpecError as error:
-                return fail(cluster, reasons.INVALID_SPEC, str(error), field=error.field)
+                return fail(cluster, INVALID_SPEC, str(error), field=error.field)
         case StateName.RUNNING_HEALTHY:
             return run(cluster)
         case StateName.SUSPENDED:
@@ -50,6 +47,7 @@ def decide_cluster(snapshot: Snapshot, resource: Resource, now: datetime) -> Pla
 
 
 def _after_rejection(cluster: Cluster, rejection: Rejection) -> Plan:
+    """Fails the cluster if its objects cannot be created, ever or in time. Else reports the refusal."""
     running = cluster.state_name == StateName.RUNNING_HEALTHY
     if rejections.has_no_room_for_status(rejection):
         working = running and not (cluster.spec.suspend or stop_demanded_by_kueue(cluster))
@@ -57,29 +55,26 @@ def _after_rejection(cluster: Cluster, rejection: Rejection) -> Plan:
     deadline = rejections.start_deadline(cluster, rejection, START_TIMEOUT) if cluster.workload else None
     overdue = deadline and cluster.now >= deadline and not rejection.transient
     if overdue or (cluster.state_name == StateName.SUBMITTED and rejections.is_fatal(cluster, rejection)):
-        return fail(cluster, reasons.CREATE_REFUSED, rejections.describe(rejection))
+        return fail(cluster, CREATE_REFUSED, rejections.describe(rejection))
     refused_edit = after_rejection(cluster, rejection) if running else None
-    return refused_edit or rejections.report(cluster, rejection, reasons.CLUSTER_REQUEST_FAILED, deadline)
+    return refused_edit or rejections.report(cluster, rejection, CLUSTER_REQUEST_FAILED, deadline)
 
 
 def _start(cluster: Cluster) -> Plan:
+    """Waits for Kueue and for earlier pods to go, and then creates the cluster's objects."""
     if cluster.spec.suspend and _has_run(cluster):
         return suspend(cluster, None)
-    queue = find_queue(cluster)
-    turn = queue if isinstance(queue, Plan) else wait_for_turn(cluster, queue, lambda: quota_request(cluster))
-    if isinstance(turn, Plan):
-        # A start that was cut short may have left pods, which have no claim to quota while it waits.
+    if isinstance(turn := wait_for_turn(cluster, lambda: quota_request(cluster)), Plan):
+        # An interrupted start may have left pods. They must stop, since a waiting cluster has no quota.
         stopping = stop_pods(cluster)
         if stopping is None or cluster.spec.suspend:
             return stopping or turn
-        return publish(
-            cluster, cluster.status, _EARLIER_PODS, before=stopping.steps, wake_at=stopping.wake_at
-        )
+        return publish_while(cluster, stopping, _EARLIER_PODS)
     if has_stateful_sets(cluster, deleting=True):
         return publish(cluster, cluster.status, _EARLIER_PODS)
     applying = converge(cluster, cluster_objects(cluster, turn.placements), edited=True)
-    status = cluster.status.replace(applied_generation=cluster.resource.generation, queue=turn.queue)
-    status = enter(cluster, status, StateName.RUNNING_HEALTHY, "The master and the workers were requested.")
+    status = enter(cluster, StateName.RUNNING_HEALTHY, "The master and the workers were requested.")
+    status = status.replace(applied_generation=cluster.resource.generation, queue=turn.queue)
     status = status.replace(refused_since=cluster.now if cluster.workload else None)  # Until its pods exist.
     return publish(cluster, status, not_ready(cluster), before=applying.steps, events=turn.events)
 
@@ -90,30 +85,29 @@ def _has_run(cluster: Cluster) -> bool:
 
 def _while_suspended(cluster: Cluster) -> Plan:
     if stopping := stop_pods(cluster):
-        return publish(cluster, cluster.status, before=stopping.steps, wake_at=stopping.wake_at)
-    if any(pod.live for pod in cluster.pods):  # Given up on, yet it holds a name that the next start needs.
-        notice = Notice(reasons.PODS_TERMINATING, "A pod that does not stop holds its name.", Phase.SUSPENDED)
-        # Only its Workload knows of a deactivation.
+        return publish_while(cluster, stopping)
+    # The operator has stopped waiting for these pods, but the next start needs their names.
+    if any(pod.live for pod in cluster.pods):
+        notice = Notice(PODS_TERMINATING, "A pod that does not stop holds its name.", Phase.SUSPENDED)
+        # A deactivated Workload is kept, since nothing else records the deactivation.
         keep = cluster.prebuilt or (cluster.workload and not cluster.workload.spec.active)
         return publish(cluster, cluster.status, notice, before=requeue(cluster) if keep else release(cluster))
     return resume_when_allowed(cluster, None)
 
 
 def _after_failure(cluster: Cluster) -> Plan:
+    """Frees what a failed cluster holds, and submits it again once it has been edited."""
     if stopping := stop_pods(cluster) or ((steps := _release(cluster)) and Plan(steps)):
         return stopping
     status, generation = cluster.status, cluster.resource.generation
     edited = status.applied_generation not in (None, generation) or _metadata_was_mended(cluster)
-    from_worker = cluster.delegated and status.observed_generation is None  # With the worker's generation.
+    # A status that MultiKueue copied has the worker's appliedGeneration, which only looks like an edit.
+    from_worker = cluster.delegated and status.observed_generation is None
     if not edited or cluster.prebuilt or from_worker:
         if cluster.state_name != StateName.RESOURCE_RELEASED:
-            status = enter(
-                cluster, status, StateName.RESOURCE_RELEASED, "The cluster's objects were released."
-            )
+            status = enter(cluster, StateName.RESOURCE_RELEASED, "The cluster's objects were released.")
         return publish(cluster, status.replace(applied_generation=generation), before=delete_owned(cluster))
-    return publish(
-        cluster, begin_attempt(cluster, status, StateName.SUBMITTED, "Submitted again after an edit.", None)
-    )
+    return publish(cluster, begin_attempt(cluster, StateName.SUBMITTED, "Submitted again after an edit."))
 
 
 def _metadata_was_mended(cluster: Cluster) -> bool:
@@ -124,13 +118,12 @@ def _metadata_was_mended(cluster: Cluster) -> bool:
     # Release 0.1.0 did not store the field. If such a cluster fails again, its field is stored then.
     field = cluster.status.invalid_field or "metadata."
     failure = outcome(cluster.status) or cluster.state
-    if failure.reason != reasons.INVALID_SPEC or not field.startswith("metadata."):
+    if failure.reason != INVALID_SPEC or not field.startswith("metadata."):
         return False
     try:
         cluster.require_spec()
-        return bool(
-            quota_request(cluster) if isinstance(route(cluster), str) else cluster_objects(cluster, None)
-        )
+        queued = isinstance(route(cluster), str)
+        return bool(quota_request(cluster) if queued else cluster_objects(cluster, None))
     except SpecError:
         return False
 

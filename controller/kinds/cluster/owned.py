@@ -1,4 +1,4 @@
-"""Making a cluster's objects match its spec, and taking away those that make pods."""
+"""Creates, updates and deletes the objects that a cluster owns, such as its StatefulSets and Services."""
 
 from hashlib import sha256
 
@@ -27,36 +27,40 @@ _GONE_WHILE_STOPPED = (AUTOSCALER, STATEFUL_SET, DISRUPTION_BUDGET)
 
 
 def converge(cluster: Cluster, objects: ClusterObjects, *, edited: bool) -> Plan:
-    """Unless the spec was `edited`, objects that another builder made stay: replacing them restarts pods."""
-    existing = {(part.ref.kind, part.ref.name): part for part in owned_objects(cluster)}
+    """Returns the steps that make the cluster's objects match `objects`.
+
+    Unless the spec was `edited`, an object that another operator or release built differently is left as it
+    is, since replacing it would restart pods.
+    """
+    existing = {(owned.ref.kind, owned.ref.name): owned for owned in owned_objects(cluster)}
     steps: list[Step] = []
     drifted: list[str] = []
     for manifest in (*objects.lasting, objects.master, objects.worker, *objects.scaling):
-        wanted = _stamped(manifest)
-        part = existing.pop((BUILT_IN[group_and_kind(wanted)], wanted["metadata"]["name"]), None)
-        if part is None:
+        wanted = _with_hash(manifest)
+        owned = existing.pop((BUILT_IN[group_and_kind(wanted)], wanted["metadata"]["name"]), None)
+        if owned is None:
             steps.append(Create(owned_by(cluster.resource.ref, wanted), stamp=keys.APPLIED_HASH))
             continue
-        if _is_deleting(part):
+        if _is_deleting(owned):
             continue
-        same_source = _stamp(part.raw) == _stamp(wanted)
+        same_hash = _hash_of(owned.raw) == _hash_of(wanted)
         autoscaled = manifest is objects.worker and worker_counts(cluster).autoscaled
-        # At no replicas the autoscaler is off, so an edit has to give it one.
-        keep_replicas = autoscaled and bool(part.raw["spec"].get("replicas") or not edited)
-        wanted = _keeping_what_is_not_ours(wanted, part, replicas=keep_replicas)
-        if edited and not same_source:
-            steps.append(_replace(part, wanted))
-        elif same_source and not contains(part.raw, wanted):
+        # The autoscaler ignores a StatefulSet with 0 replicas, so there an edit must set the number.
+        keep_replicas = autoscaled and bool(owned.raw["spec"].get("replicas") or not edited)
+        wanted = _with_live_fields(wanted, owned, replicas=keep_replicas)
+        if edited and not same_hash:
+            steps.append(_replace(owned, wanted))
+        elif same_hash and not contains(owned.raw, wanted):
             # A webhook may undo the repair, so each version is repaired only once.
-            drifted.append(fact := f"{part.ref.uid}/{part.ref.version}")
-            steps += [] if fact in cluster.snapshot.remembered.facts else [_replace(part, wanted)]
-    steps += [Delete(part.ref) for part in existing.values() if edited and not _is_deleting(part)]
+            drifted.append(fact := f"{owned.ref.uid}/{owned.ref.version}")
+            steps += [] if fact in cluster.snapshot.remembered.facts else [_replace(owned, wanted)]
+    steps += [Delete(owned.ref) for owned in existing.values() if edited and not _is_deleting(owned)]
     return Plan(tuple(sorted(steps, key=_can_wait)), remember=tuple(drifted))
 
 
 def new_claims(cluster: Cluster, objects: ClusterObjects) -> SpecError | None:
-    """A StatefulSet keeps its claim templates, and pods that mount any other could not be created."""
-    live = {part.ref.name: part.raw for part in owned_objects(cluster) if part.ref.kind == STATEFUL_SET}
+    """Returns an error if the edit adds a volume claim template, which a StatefulSet does not allow."""
+    live = {owned.ref.name: owned.raw for owned in owned_objects(cluster) if owned.ref.kind == STATEFUL_SET}
     for role, wanted in (("master", objects.master), ("worker", objects.worker)):
         if not _claim_names(wanted) <= _claim_names(live.get(wanted["metadata"]["name"], wanted)):
             field = f"spec.{role}Spec.statefulSetSpec.volumeClaimTemplates"
@@ -66,15 +70,20 @@ def new_claims(cluster: Cluster, objects: ClusterObjects) -> SpecError | None:
 
 def has_lost_a_role(cluster: Cluster) -> bool:
     """Whether a StatefulSet is gone, and its pods too."""
-    names = {part.ref.name for part in owned_objects(cluster) if part.ref.kind == STATEFUL_SET}
+    names = {owned.ref.name for owned in owned_objects(cluster) if owned.ref.kind == STATEFUL_SET}
     return len(names | {pod.owner_name for pod in cluster.pods if pod.live}) < 2
 
 
 def stop_pods(cluster: Cluster) -> Plan | None:
-    """None once no pod can occupy a node. The Services stay, so that addresses survive a suspension."""
-    parts = [part for part in owned_objects(cluster) if part.ref.kind in _GONE_WHILE_STOPPED]
-    # In the foreground, so that the StatefulSet's absence shows that its controller makes no more pods.
-    steps = tuple(Delete(p.ref, foreground=p.ref.kind == STATEFUL_SET) for p in parts if not _is_deleting(p))
+    """Deletes the StatefulSets and waits for their pods. Returns None once no pod uses a node any more.
+
+    The Services stay, so that the cluster keeps its addresses while it is suspended.
+    """
+    stoppable = [owned for owned in owned_objects(cluster) if owned.ref.kind in _GONE_WHILE_STOPPED]
+    # With foreground deletion, a StatefulSet that is gone can create no more pods.
+    steps = tuple(
+        Delete(p.ref, foreground=p.ref.kind == STATEFUL_SET) for p in stoppable if not _is_deleting(p)
+    )
     live = [pod for pod in cluster.pods if pod.live]
     give_up_times = [pod.deletion_deadline and pod.deletion_deadline + LOST_POD_PATIENCE for pod in live]
     waits = [time for time in give_up_times if time is None or time > cluster.now]
@@ -83,12 +92,13 @@ def stop_pods(cluster: Cluster) -> Plan | None:
 
 def delete_owned(cluster: Cluster) -> tuple[Step, ...]:
     """Deletes what `stop_pods` leaves, such as the Services and the NetworkPolicy."""
-    return tuple(Delete(part.ref) for part in owned_objects(cluster) if not _is_deleting(part))
+    return tuple(Delete(owned.ref) for owned in owned_objects(cluster) if not _is_deleting(owned))
 
 
 def has_stateful_sets(cluster: Cluster, *, deleting: bool) -> bool:
+    """Whether the cluster has a StatefulSet that is being deleted or, with False, one that is not."""
     return any(
-        part.ref.kind == STATEFUL_SET and _is_deleting(part) == deleting for part in owned_objects(cluster)
+        owned.ref.kind == STATEFUL_SET and _is_deleting(owned) == deleting for owned in owned_objects(cluster)
     )
 
 
@@ -98,34 +108,39 @@ def _claim_names(stateful_set: Object) -> set[str | None]:
 
 
 def _can_wait(step: Step) -> bool:
-    """A refused edit must keep nothing from being put back. But new pods must find the new options."""
+    """Whether the step goes last.
+
+    Creates go first, so that a refused update cannot keep a missing object from coming back. So does an
+    update of the ConfigMap, which new pods read.
+    """
     return not (isinstance(step, Create) or (isinstance(step, Replace) and step.ref.kind == CONFIG_MAP))
 
 
-def _is_deleting(part: OwnedObject) -> bool:
-    return "deletionTimestamp" in part.raw["metadata"]
+def _is_deleting(owned: OwnedObject) -> bool:
+    return "deletionTimestamp" in owned.raw["metadata"]
 
 
-def _stamped(manifest: Object) -> Object:
+def _with_hash(manifest: Object) -> Object:
     digest = sha256(orjson.dumps(manifest, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]
     return annotated(manifest, {keys.APPLIED_HASH: digest})
 
 
-def _stamp(manifest: Object) -> object:
+def _hash_of(manifest: Object) -> object:
     return manifest["metadata"].get("annotations", {}).get(keys.APPLIED_HASH)
 
 
-def _keeping_what_is_not_ours(wanted: Object, part: OwnedObject, *, replicas: bool) -> Object:
-    if part.ref.kind != STATEFUL_SET:
+def _with_live_fields(wanted: Object, owned: OwnedObject, *, replicas: bool) -> Object:
+    """Returns `wanted` with a StatefulSet's live immutable fields and, if asked, its live replicas."""
+    if owned.ref.kind != STATEFUL_SET:
         return wanted
-    kept, live = (*_IMMUTABLE, "replicas") if replicas else _IMMUTABLE, part.raw["spec"]
+    kept, live = (*_IMMUTABLE, "replicas") if replicas else _IMMUTABLE, owned.raw["spec"]
     spec = {key: value for key, value in wanted["spec"].items() if key not in kept}
     return wanted | {"spec": spec | {key: live[key] for key in kept if key in live}}
 
 
-def _replace(part: OwnedObject, wanted: Object) -> Replace:
-    metadata = part.raw["metadata"]
+def _replace(owned: OwnedObject, wanted: Object) -> Replace:
+    metadata = owned.raw["metadata"]
     merged = {
         key: metadata.get(key, {}) | wanted["metadata"].get(key, {}) for key in ("labels", "annotations")
     }
-    return Replace(part.ref, wanted | {"metadata": metadata | merged})
+    return Replace(owned.ref, wanted | {"metadata": metadata | merged})

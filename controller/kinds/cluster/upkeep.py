@@ -1,4 +1,4 @@
-"""A started cluster: its readiness, the edits of its spec, and the repair of its objects."""
+"""Keeps a started cluster running: reports its readiness, applies edits, and repairs its objects."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -14,11 +14,12 @@ from spark_kueue.controller.kueue.writes import reclaim
 from spark_kueue.controller.lifecycle import rejections
 from spark_kueue.controller.lifecycle.history import begin_attempt, enter
 from spark_kueue.controller.lifecycle.publish import publish
+from spark_kueue.controller.lifecycle.redaction import redacted
 from spark_kueue.controller.lifecycle.running import keep_up
 from spark_kueue.controller.lifecycle.suspension import stop_demanded_by_kueue, suspend
-from spark_kueue.models import reasons
 from spark_kueue.models.base import SpecError
 from spark_kueue.models.kinds import WORKLOAD
+from spark_kueue.models.reasons import CREATE_REFUSED, EDIT_REFUSED, PODS_NOT_READY
 from spark_kueue.models.status import Phase, StateName
 
 # How long a queued cluster may hold quota for pods that cannot be created.
@@ -30,20 +31,20 @@ _NO_PODS = (
 
 
 def run(cluster: Cluster) -> Plan:
+    """Returns the next plan for a cluster in the state `RunningHealthy`."""
     if (stop := stop_demanded_by_kueue(cluster)) or cluster.spec.suspend:
         return suspend(cluster, stop)
     starting = cluster.stored.phase != Phase.RUNNING
     if starting and cluster.lead and (noting := note_oversized_lead(cluster, cluster.lead)):
         message = "Submitted again, since admission made its pods larger than its quota."
-        status = begin_attempt(cluster, cluster.status, StateName.SUBMITTED, message, None)
-        return publish(cluster, status, before=noting)
+        return publish(cluster, begin_attempt(cluster, StateName.SUBMITTED, message), before=noting)
     counts = worker_counts(cluster)
     threshold = counts.min_workers if counts.autoscaled else counts.init_workers
     upkeep = keep_up(cluster, max(threshold, 0), LOST_POD_PATIENCE)
     missing_since = None if upkeep.ready else _missing_since(cluster, threshold)
     give_up_at = missing_since and missing_since + START_TIMEOUT
     if give_up_at and cluster.now >= give_up_at:
-        return fail(cluster, reasons.CREATE_REFUSED, _NO_PODS, guard=cluster.confirm_no_pods)
+        return fail(cluster, CREATE_REFUSED, _NO_PODS, guard=cluster.confirm_no_pods)
     applied = _applied_generation(cluster)
     notice, applying, edited = upkeep.notice, Plan(), applied != cluster.resource.generation
     try:
@@ -56,14 +57,14 @@ def run(cluster: Cluster) -> Plan:
             elif not applying.steps:
                 applied = cluster.resource.generation
             elif edited:
-                notice = _standing_refusal(cluster) or notice
+                notice = _stored_refusal(cluster) or notice
     except SpecError as error:
-        if again := _submit_again_if_crippled(cluster):
+        if again := _resubmit_if_stateful_set_is_lost(cluster):
             return again
         notice = _refusal(error)
     except FlavorMissing as missing:
         notice = missing.notice
-    # Parts also go when the cluster is deleted, and our cache may hear of that later.
+    # The objects also go when the cluster is deleted, so a repair first checks that it still exists.
     repairs = (unchanged(cluster.resource.ref), *applying.steps) if applying.steps else ()
     return publish(
         cluster,
@@ -78,15 +79,15 @@ def run(cluster: Cluster) -> Plan:
 
 
 def after_rejection(cluster: Cluster, rejection: Rejection) -> Plan | None:
-    """Says so if it is an edit that the API server refuses. The write is tried again all the same."""
+    """Reports that the API server refused an edit, or returns None. The write is tried again either way."""
     step, edited = rejection.step, _applied_generation(cluster) != cluster.resource.generation
-    creates_a_part = isinstance(step, Create) and step.body["kind"] != WORKLOAD.name
-    replaces_a_part = isinstance(step, Replace) and not step.status
-    if rejection.transient or not (edited and (creates_a_part or replaces_a_part)):
+    creates_object = isinstance(step, Create) and step.body["kind"] != WORKLOAD.name
+    replaces_object = isinstance(step, Replace) and not step.status
+    if rejection.transient or not (edited and (creates_object or replaces_object)):
         return None
-    if rejections.is_fatal(cluster, rejection) and (again := _submit_again_if_crippled(cluster)):
+    if rejections.is_fatal(cluster, rejection) and (again := _resubmit_if_stateful_set_is_lost(cluster)):
         return again
-    notice = Notice(reasons.EDIT_REFUSED, rejections.describe(rejection))
+    notice = Notice(EDIT_REFUSED, rejections.describe(rejection))
     ready = cluster.stored.holds("Ready")
     return publish(cluster, cluster.status, notice if ready else not_ready(cluster, notice), ready=ready)
 
@@ -94,16 +95,18 @@ def after_rejection(cluster: Cluster, rejection: Rejection) -> Plan | None:
 def fail(
     cluster: Cluster, reason: str, message: str, guard: tuple[Step, ...] = (), field: str | None = None
 ) -> Plan:
-    status = cluster.status.replace(applied_generation=cluster.resource.generation, invalid_field=field)
-    status = enter(cluster, status, StateName.SCHEDULING_FAILURE, message, reason=reason)
-    return publish(cluster, enter(cluster, status, StateName.FAILED, message, reason=reason), before=guard)
+    """Records that the cluster has failed. `field` is the invalid field, if that is the cause."""
+    status = enter(cluster, StateName.SCHEDULING_FAILURE, message, reason)
+    field = redacted(cluster, field)
+    status = status.replace(applied_generation=cluster.resource.generation, invalid_field=field)
+    return publish(cluster, enter(cluster, StateName.FAILED, message, reason, status=status), before=guard)
 
 
 def _missing_since(cluster: Cluster, workers: int) -> datetime | None:
     """Returns since when a StatefulSet of a starting, queued cluster has failed to create a pod.
 
-    The API server tells that refusal only to the StatefulSet's controller, so we see just the gap. Workers
-    may be created in order, each after the last is ready.
+    Only the StatefulSet's controller sees the refusal, so the operator goes by the missing pod. Workers may
+    be created one after the other, so one counts as missing only if all that exist are ready.
     """
     if cluster.workload is None or cluster.stored.phase == Phase.RUNNING:
         return None
@@ -112,32 +115,33 @@ def _missing_since(cluster: Cluster, workers: int) -> datetime | None:
     return (cluster.status.refused_since or cluster.now) if missing else None
 
 
-def _submit_again_if_crippled(cluster: Cluster) -> Plan | None:
-    """Or it would hold quota for pods that cannot return."""
+def _resubmit_if_stateful_set_is_lost(cluster: Cluster) -> Plan | None:
+    """Resubmits a queued cluster that lost a StatefulSet, to free the quota of pods that cannot return."""
     if not (cluster.workload and has_lost_a_role(cluster)):
         return None
     message = "Submitted again, since a StatefulSet is gone and the edited spec cannot put it back."
-    return publish(cluster, begin_attempt(cluster, cluster.status, StateName.SUBMITTED, message, None))
+    return publish(cluster, begin_attempt(cluster, StateName.SUBMITTED, message))
 
 
 def _refusal(error: SpecError) -> Notice:
-    return Notice(reasons.EDIT_REFUSED, f"The cluster runs on as it was. {error}")
+    return Notice(EDIT_REFUSED, f"The cluster runs on as it was. {error}")
 
 
 def _applied_generation(cluster: Cluster) -> int:
-    """What we take over counts as applied, so that its pods are not restarted."""
+    """Returns the generation that runs. A cluster taken over from another operator counts as up to date."""
     return cluster.status.applied_generation or cluster.resource.generation
 
 
-def _standing_refusal(cluster: Cluster) -> Notice | None:
+def _stored_refusal(cluster: Cluster) -> Notice | None:
+    """Returns the stored refusal of the current edit, so that it stays while the write is tried again."""
     stored = cluster.stored
-    stands = (
-        stored.reason == reasons.EDIT_REFUSED and stored.observed_generation == cluster.resource.generation
-    )
-    return Notice(reasons.EDIT_REFUSED, stored.message or "", quiet=True) if stands else None
+    if stored.reason != EDIT_REFUSED or stored.observed_generation != cluster.resource.generation:
+        return None
+    return Notice(EDIT_REFUSED, stored.message or "", quiet=True)
 
 
 def _apply_spec(cluster: Cluster, *, edited: bool, repair_only: bool) -> Plan:
+    """Returns the steps that apply the spec. Raises `SpecError` if edited pods no longer fit the quota."""
     workload, replacing = cluster.workload, edited and not repair_only
     if workload is None or not workload.admitted:
         return converge(cluster, cluster_objects(cluster, None), edited=replacing)
@@ -148,18 +152,18 @@ def _apply_spec(cluster: Cluster, *, edited: bool, repair_only: bool) -> Plan:
         raise SpecError(
             "spec", "its pods now need more than Kueue admitted; suspend and resume it to queue again"
         )
-    applying = converge(
-        cluster, cluster_objects(cluster, template_placements(cluster, workload)), edited=replacing
-    )
-    # More workers than the base come through extras. Fewer give their quota back once they are gone.
+    objects = cluster_objects(cluster, template_placements(cluster, workload))
+    applying = converge(cluster, objects, edited=replacing)
+    # Added workers get Workloads of their own. Removed workers give their quota back once they are gone.
     running = sum(pod.live for pod in cluster.scaled_pods)
     keep = max(request.pod_sets[-1]["count"], running)
     return Plan(applying.steps or reclaim(workload, cluster.scaled_role, keep), remember=applying.remember)
 
 
 def not_ready(cluster: Cluster, cause: Notice | None = None) -> Notice:
-    """`RunningHealthy` does not wait for pods, so the phase and the Ready condition do."""
+    """Returns the notice for a cluster whose pods are not ready.
+
+    The state is `RunningHealthy` as soon as the StatefulSets exist, but the phase waits for the pods.
+    """
     phase = Phase.RUNNING if cluster.stored.phase == Phase.RUNNING else Phase.ADMITTED
-    return replace(
-        cause or Notice(reasons.PODS_NOT_READY, "The master or some workers are not ready."), phase=phase
-    )
+    return replace(cause or Notice(PODS_NOT_READY, "The master or some workers are not ready."), phase=phase)

@@ -1,4 +1,4 @@
-"""A cluster as its state machine sees it."""
+"""Builds the `Job` of a SparkCluster, and from it the cluster's objects and its request to Kueue."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -7,12 +7,7 @@ from typing import TypeAlias
 from spark_kueue.controller.decision.placement import Placement
 from spark_kueue.controller.decision.snapshot import OwnedObject, Resource, Snapshot
 from spark_kueue.controller.kueue.request import Request, Scale, build_request
-from spark_kueue.controller.lifecycle.job import (
-    Job,
-    make_job,
-    no_hidden_pods,
-    stored_status,
-)
+from spark_kueue.controller.lifecycle.job import Job, make_job, no_hidden_pods
 from spark_kueue.controller.lifecycle.preview import NO_TIME, preview_workloads
 from spark_kueue.controller.lifecycle.spec import effective_spec
 from spark_kueue.controller.spark.cluster import ClusterObjects, build_cluster
@@ -24,7 +19,7 @@ from spark_kueue.models.status import AttemptInfo
 
 Cluster: TypeAlias = Job[ClusterSpec]
 
-_STAND_IN = ClusterSpec.model_validate(
+_PLACEHOLDER = ClusterSpec.model_validate(
     {
         "runtimeVersions": {"sparkVersion": ""},
         "clusterTolerations": {"instanceConfig": {"initWorkers": 0, "minWorkers": 0, "maxWorkers": 0}},
@@ -33,11 +28,13 @@ _STAND_IN = ClusterSpec.model_validate(
 
 
 def view(snapshot: Snapshot, resource: Resource, now: datetime) -> Cluster:
+    """Returns the cluster with the pods of its master and its workers."""
     key = snapshot.key
-    sets = [part for part in snapshot.owned if part.ref.kind == STATEFUL_SET]
-    # By name, since pods outlast their StatefulSet; but not those of a namesake that is not ours.
+    sets = [owned for owned in snapshot.owned if owned.ref.kind == STATEFUL_SET]
+    # Pods are found by the name of their StatefulSet, since they can outlast it. A StatefulSet of that name
+    # that has another owner does not count.
     names = {role: stateful_set_name(key.name, role) for role in ("master", "worker")}
-    foreign = {part.ref.uid for part in sets if part.owner_uid != resource.ref.uid}
+    foreign = {owned.ref.uid for owned in sets if owned.owner_uid != resource.ref.uid}
     pods = tuple(
         pod
         for pod in snapshot.pods
@@ -48,8 +45,7 @@ def view(snapshot: Snapshot, resource: Resource, now: datetime) -> Cluster:
         snapshot,
         resource,
         now,
-        spec=effective_spec(snapshot, resource, _STAND_IN),
-        stored=stored_status(resource),
+        spec=effective_spec(snapshot, resource, _PLACEHOLDER),
         lead=min((pod for pod in pods if pod.role == "master"), key=lambda pod: pod.ref.name, default=None),
         pods=pods,
         confirm_no_pods=no_hidden_pods(snapshot),
@@ -58,7 +54,7 @@ def view(snapshot: Snapshot, resource: Resource, now: datetime) -> Cluster:
 
 
 def owned_objects(cluster: Cluster) -> list[OwnedObject]:
-    return [part for part in cluster.snapshot.owned if part.owner_uid == cluster.resource.ref.uid]
+    return [owned for owned in cluster.snapshot.owned if owned.owner_uid == cluster.resource.ref.uid]
 
 
 def worker_counts(cluster: Cluster) -> WorkerCounts:
@@ -66,6 +62,7 @@ def worker_counts(cluster: Cluster) -> WorkerCounts:
 
 
 def cluster_objects(cluster: Cluster, placements: Mapping[str, Placement] | None) -> ClusterObjects:
+    """Builds the objects. `placements` is None without a queue, and empty when only asking for quota."""
     key, settings = cluster.snapshot.key, cluster.snapshot.settings
     return cluster.snapshot.call_cache.call(
         build_cluster, key.name, key.namespace, cluster.spec, settings, placements
@@ -73,6 +70,7 @@ def cluster_objects(cluster: Cluster, placements: Mapping[str, Placement] | None
 
 
 def quota_request(cluster: Cluster) -> Request:
+    """Returns what the cluster asks of Kueue: quota for its master and its workers."""
     objects, counts = cluster_objects(cluster, {}), worker_counts(cluster)
     scale = Scale(
         role=cluster.scaled_role,
@@ -87,6 +85,7 @@ def quota_request(cluster: Cluster) -> Request:
 
 
 def preview(snapshot: Snapshot, resource: Resource, _: Mapping[str, Object]) -> list[Object]:
+    """Returns the objects that a new cluster would get."""
     cluster = view(snapshot, resource, NO_TIME)
     cluster.require_spec()
     workloads = preview_workloads(cluster, lambda: quota_request(cluster))
