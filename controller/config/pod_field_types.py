@@ -4,23 +4,15 @@ A field's name tells its type wherever it occurs, except for the few that are li
 test compares the table with the Pod that Spark's own Kubernetes client knows.
 """
 
-from enum import Enum, auto
+from enum import Enum
 from typing import Final
 
 
 class FieldType(Enum):
-    TEXT = auto()  # Or a quantity.
-    TEXT_LIST = auto()
-    TEXT_MAP = auto()
-    QUANTITY_MAP = auto()
-    INTEGER = auto()  # Or a list of them.
-    FILE_MODE = auto()  # The only integers in which a leading 0 means octal.
-    INTEGER_OR_TEXT = auto()
-    BOOLEAN = auto()
+    """Each value lists the names of the fields that have this type."""
 
-
-_NAMES: Final = {
-    FieldType.TEXT: """
+    # Quantities are read as text too.
+    TEXT = """
         action apiGroup apiVersion audience cachingMode certificateChainPath claimName conditionType
         containerName creationTimestamp credentialBundlePath datasetName datasetUUID deletionTimestamp
         devicePath directory diskName diskURI divisor dnsPolicy driver effect endpoints fieldPath fieldsType
@@ -38,33 +30,35 @@ _NAMES: Final = {
         tenant terminationMessagePath terminationMessagePolicy time topologyKey type uid user value volume
         volumeAttributesClassName volumeID volumeMode volumeName volumeNamespace volumePath
         whenUnsatisfiable workingDir
-    """,
-    FieldType.TEXT_LIST: """
+    """
+    TEXT_LIST = """
         accessModes add args command drop finalizers hostnames matchLabelKeys mismatchLabelKeys monitors
         nameservers namespaces portals searches targetWWNs values wwids
-    """,
-    FieldType.TEXT_MAP: """
+    """
+    TEXT_MAP = """
         annotations flexVolume.options labels matchLabels nodeSelector userAnnotations volumeAttributes
-    """,
-    FieldType.QUANTITY_MAP: "limits overhead requests",
-    FieldType.INTEGER: """
+    """
+    QUANTITY_MAP = "limits overhead requests"
+    # Lists of integers are here too.
+    INTEGER = """
         activeDeadlineSeconds containerPort deletionGracePeriodSeconds exitCodes.values expirationSeconds
         failureThreshold fsGroup generation grpc.port hostPort initialDelaySeconds lun maxExpirationSeconds
         maxSkew minDomains partition periodSeconds priority runAsGroup runAsUser seconds successThreshold
         supplementalGroups terminationGracePeriodSeconds timeoutSeconds tolerationSeconds weight
-    """,
-    FieldType.FILE_MODE: "defaultMode mode",
-    FieldType.INTEGER_OR_TEXT: "port",
-    FieldType.BOOLEAN: """
+    """
+    FILE_MODE = "defaultMode mode"  # The only integers in which a leading 0 means octal.
+    INTEGER_OR_TEXT = "port"
+    BOOLEAN = """
         allowPrivilegeEscalation automountServiceAccountToken blockOwnerDeletion chapAuthDiscovery
         chapAuthSession controller enableServiceLinks hostIPC hostNetwork hostPID hostProcess hostUsers
         optional privileged readOnly readOnlyRootFilesystem runAsNonRoot setHostnameAsFQDN
         shareProcessNamespace sslEnabled stdin stdinOnce tty
-    """,
-}
-_TYPES: Final = {name: kind for kind, names in _NAMES.items() for name in names.split()}
+    """
+
+
+_TYPES: Final = {name: each for each in FieldType for name in each.value.split()}
 
 
 def field_type(parent: str, name: str) -> FieldType | None:
-    """None for an object, and for a field that Spark does not know."""
+    """Returns the type of a field, or None for a nested object and for a field that Spark does not know."""
     return _TYPES.get(f"{parent}.{name}") or _TYPES.get(name)

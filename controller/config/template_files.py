@@ -1,4 +1,7 @@
-"""Pod template files. A tenant names the location, so only what an administrator allowed is ever opened."""
+"""Reads pod template files from the operator's disk or over HTTP.
+
+A job's owner chooses the location, so only the folders and URLs that the administrator allowed are opened.
+"""
 
 import asyncio
 import errno
@@ -23,12 +26,17 @@ from spark_kueue.models.base import Object
 from spark_kueue.models.settings import PREFIX, Settings
 
 _MOST_REDIRECTS: Final = 3
-_LONGEST_LOCATION: Final = 8192  # Following a path's links takes quadratic time, and cannot be cancelled.
-_LASTING_ERRORS: Final = (errno.ENOENT, errno.ENOTDIR, errno.EACCES, errno.ELOOP, errno.ENAMETOOLONG)
+# Resolving a path's symbolic links takes quadratic time and cannot be cancelled, so its length is limited.
+_LONGEST_LOCATION: Final = 8192
+_PERMANENT_ERRORS: Final = (errno.ENOENT, errno.ENOTDIR, errno.EACCES, errno.ELOOP, errno.ENAMETOOLONG)
 
 
 async def read_template(location: str, settings: Settings) -> Object:
-    """Raises SpecError for a refusal or bad content, and Unavailable for passing trouble."""
+    """Returns the parsed template.
+
+    Raises `SpecError` if the location is refused or the content is invalid, and `Unavailable` for a transient
+    failure.
+    """
     seconds = settings.template_timeout_seconds
     try:
         async with asyncio.timeout(seconds):
@@ -48,24 +56,27 @@ async def _read(location: str, settings: Settings) -> bytes:
     try:
         if url.scheme:
             return await _fetch(url, location, settings.template_url_prefixes)
-        _refuse_climbing(location)
+        _refuse_parent_segments(location)
         return await asyncio.to_thread(_read_file, Path(url.path), settings.template_folders)
-    except ValueError:  # A NUL in a path, or a redirect to what is no URL.
+    except ValueError:  # The path has a NUL character, or a redirect names an invalid URL.
         raise refusal(NOT_A_LOCATION) from None
 
 
-def _refuse_climbing(location: str) -> None:
-    """Servers differ in how often they decode a path, and in what they take for a separator."""
+def _refuse_parent_segments(location: str) -> None:
+    """Refuses a location with a `..` segment, however that is encoded.
+
+    Servers differ in how often they decode a path, and in which characters separate its segments.
+    """
     decoded = location.partition("?")[0]
     for _ in range(3):
         decoded = unquote(decoded)
-    parts = decoded.replace("\\", "/").split("/")
-    if unquote(decoded) != decoded or any(part.partition(";")[0].strip() == ".." for part in parts):
+    segments = decoded.replace("\\", "/").split("/")
+    if unquote(decoded) != decoded or any(segment.partition(";")[0].strip() == ".." for segment in segments):
         raise refusal("must not contain ..")
 
 
 def _read_file(path: Path, folders: tuple[str, ...]) -> bytes:
-    # Links are followed first: a mounted ConfigMap is made of them, and they all stay inside it.
+    # Symbolic links are resolved, not refused, because the files of a mounted ConfigMap are links.
     real = Path(os.path.realpath(path))
     if not any(real.is_relative_to(os.path.realpath(folder)) for folder in folders):
         raise refusal(f"is not in a folder that {PREFIX}podTemplates.allowedFolders allows")
@@ -75,19 +86,19 @@ def _read_file(path: Path, folders: tuple[str, ...]) -> bytes:
         with real.open("rb") as file:
             return file.read(MOST_BYTES + 1)
     except OSError as error:
-        if error.errno not in _LASTING_ERRORS:
+        if error.errno not in _PERMANENT_ERRORS:
             raise
         raise refusal(f"cannot be read on the operator's pod: {error.strerror}") from None
 
 
 async def _fetch(url: URL, spelling: str, prefixes: tuple[str, ...]) -> bytes:
     subject = "is"
-    # Not decompressed, so that the limit on size is also one on work.
+    # Responses are not decompressed, so a small one cannot expand past the size limit.
     async with aiohttp.ClientSession(
         headers={"Accept-Encoding": "identity"}, auto_decompress=False
     ) as session:
         for _ in range(_MOST_REDIRECTS + 1):
-            _refuse_climbing(spelling)
+            _refuse_parent_segments(spelling)
             if not any(_is_under(url, URL(prefix)) for prefix in prefixes):
                 raise refusal(
                     f"{subject} outside the URLs that {PREFIX}podTemplates.allowedUrlPrefixes allows"
@@ -102,7 +113,7 @@ async def _fetch(url: URL, spelling: str, prefixes: tuple[str, ...]) -> bytes:
 
 
 def _is_under(url: URL, prefix: URL) -> bool:
-    """By whole segments: `/team` does not allow `/team-b`."""
+    """Returns whether the URL starts with the prefix, in whole segments: `/team` does not allow `/team-b`."""
     same_server = (url.scheme, url.host, url.port) == (prefix.scheme, prefix.host, prefix.port)
     return same_server and f"{url.raw_path}/".startswith(prefix.raw_path.rstrip("/") + "/")
 

@@ -1,7 +1,7 @@
-"""A template file's location and content, with the meaning that they have to `spark-submit`.
+"""Parses a pod template file, and its location, in the way that `spark-submit` does.
 
 Spark reads a template into typed fields. So `5432` is text in an environment variable, `"185"` is a number in
-`runAsUser`, and `12:30`, `yes` and `010` stay as they are spelt wherever text belongs.
+`runAsUser`, and `12:30`, `yes` and `010` stay as they are spelt in any text field.
 """
 
 import re
@@ -25,11 +25,12 @@ _JAVA_WORDS: Final = {".inf": "Infinity", "-.inf": "-Infinity", ".nan": "NaN", "
 
 
 def refusal(problem: str) -> SpecError:
+    """Returns the error for a template file that cannot be used."""
     return SpecError(_FIELD, problem)
 
 
 def parse_location(location: str) -> URL | None:
-    """An http or https URL, a URL that is only an absolute path, or None if no operator can read it."""
+    """Returns an http or https URL, or a URL that holds only an absolute path. Otherwise returns None."""
     try:
         url = URL.build(path=location) if location.startswith("/") else URL(location)
         if url.scheme in ("http", "https"):
@@ -42,7 +43,10 @@ def parse_location(location: str) -> URL | None:
 
 
 def parse_template(content: bytes) -> Object:
-    """Errors give the place and never the text, which the tenant may have no right to read."""
+    """Returns the Pod, or Volcano's PodGroup, that a template file holds.
+
+    An error gives the line number but never quotes the file, which the job's owner may have no right to read.
+    """
     if len(content) > MOST_BYTES:
         raise refusal(f"is larger than {MOST_BYTES // 1024} KiB")
     try:
@@ -61,6 +65,7 @@ def parse_template(content: bytes) -> Object:
 
 
 def _field(node: Node, parent: str, name: str) -> Any:
+    """Returns the value of the field `name` of `parent`, converted to that field's type."""
     wanted = field_type(parent, name)
     match node.value, wanted:
         case list() as items, FieldType.TEXT_LIST:
@@ -78,9 +83,12 @@ def _field(node: Node, parent: str, name: str) -> Any:
 
 
 def _text_entry(node: Node, null: str | None) -> Any:
-    """An entry of a list or a map. Spark sends a null one on, and the API server makes it empty text."""
+    """Returns an entry of a list or map of text, or `null` for a null entry.
+
+    Spark passes a null entry on, and the API server turns it into empty text.
+    """
     if not isinstance(node.value, str):
-        return as_kubectl_reads(node)  # The builder refuses it by name.
+        return as_kubectl_reads(node)  # The builder refuses it later, and names the field.
     return null if _is_null(node) else _text(node)
 
 
@@ -89,7 +97,10 @@ def _is_null(node: Node) -> bool:
 
 
 def _text(node: Node) -> str:
-    """YAML's numbers pass through Java's on their way to text, so 3.10 becomes "3.1". JSON's do not."""
+    """Returns a value as Spark reads it into a text field.
+
+    Spark parses an unquoted YAML number first, so 3.10 becomes "3.1". A JSON number stays as it is spelt.
+    """
     text = str(node.value)
     if node.style != Style.UNQUOTED:
         return text
@@ -99,6 +110,7 @@ def _text(node: Node) -> str:
 
 
 def _java_double(number: float) -> str:
+    """Formats a number as Java's `Double.toString` does."""
     if number == 0 or 1e-3 <= abs(number) < 1e7:
         return repr(number)
     digits, _, exponent = f"{Decimal(repr(number)).normalize():E}".partition("E")
@@ -106,7 +118,10 @@ def _java_double(number: float) -> str:
 
 
 def _other_scalar(node: Node, wanted: FieldType | None) -> Any:
-    """A word that Spark would refuse, such as `yes` for a boolean, gets kubectl's meaning."""
+    """Returns the value of a field that is not text.
+
+    A word that Spark would refuse, such as `yes` for a boolean, gets kubectl's meaning.
+    """
     text, quoted = str(node.value), node.style == Style.QUOTED
     match wanted:
         case FieldType.FILE_MODE if re.fullmatch("0[oO]?[0-7]+", text):

@@ -1,5 +1,5 @@
-"""Pure builders: a Spark resource's spec in, Kubernetes objects out.
+"""Builds the Kubernetes objects of a Spark resource from its spec.
 
-They are deterministic and never change their input, but their output may share parts with it.
-Bad input raises `SpecError`, whose text names the field and quotes no property's value.
+The builders are deterministic and never change their input, but their output may share nested values with it.
+Bad input raises `SpecError`, whose message names the field and never quotes a property's value.
 """

@@ -1,7 +1,8 @@
-"""Spark properties, read the way Spark reads them."""
+"""Reads Spark properties in the way that Spark does."""
 
 import math
 import re
+from dataclasses import dataclass
 
 from spark_kueue.controller.spark import objects, units, versions
 from spark_kueue.controller.spark.limits import MOST_LISTED
@@ -14,65 +15,63 @@ LARGEST_INT = (1 << 31) - 1
 BLANKS = "".join(map(chr, range(33)))  # What Java's trim() removes.
 _REFERENCE = re.compile(r"\$\{([^\s${}]+)\}")
 _DEEPEST_REFERENCE = 20
-_EXPANSION_BUDGET = 4 << 20  # Characters, over all reads of one conf.
-_COST_OF_A_REFERENCE = 1000
+_COST_OF_A_REFERENCE = 1000  # Charged to the expansion budget, so that empty values use it up too.
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
 _DOUBLE = re.compile(r"(\+?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)[dDfF]?")
 
 
 def conf_error(key: str, problem: str) -> SpecError:
+    """Returns an error that names a property of `spec.sparkConf`."""
     return SpecError(f"spec.sparkConf[{key}]", problem)
 
 
 def split_list(text: str | None) -> list[str]:
-    return [word for part in text.split(",") if (word := part.strip(BLANKS))] if text else []
+    """Splits a comma-separated list, trims its items, and drops the empty ones."""
+    return [word for item in text.split(",") if (word := item.strip(BLANKS))] if text else []
 
 
 def with_images_resolved(spec: SparkSpec) -> dict[str, str]:
-    """A copy of the spec's properties, with the version filled into the names of images."""
+    """Returns a copy of the spec's properties, with `{{SPARK_VERSION}}` filled into image names."""
     version = objects.version_label(spec)
-    return {
-        key: value.replace("{{SPARK_VERSION}}", version)
-        if key.endswith("container.image") and key.startswith(K8S)
-        else value
-        for key, value in spec.spark_conf.items()
-    }
+    conf = spec.spark_conf
+    images = (key for key in conf if key.endswith("container.image") and key.startswith(K8S))
+    return conf | {key: conf[key].replace("{{SPARK_VERSION}}", version) for key in images}
 
 
+@dataclass(slots=True, eq=False, repr=False)  # A repr would show the secrets among the values.
 class Conf:
-    __slots__ = ("_budget", "values", "version")
+    """Spark properties, with a reader for each type of value. An invalid value raises `SpecError`."""
 
-    def __init__(
-        self,
-        values: dict[str, str],
-        version: versions.Version = versions.NEWEST,
-        expansion_budget: int = _EXPANSION_BUDGET,
-    ) -> None:
-        self.values = values
-        self.version = version  # Of the Spark that reads them.
-        self._budget = expansion_budget
+    values: dict[str, str]
+    version: versions.Version = versions.NEWEST  # The version of Spark that will read the properties.
+    expansion_budget: int = 4 << 20  # How many more characters `${...}` references may expand to.
 
     def __contains__(self, key: str) -> bool:
         return key in self.values
 
     def under(self, prefix: str) -> dict[str, str]:
+        """Returns the properties that start with `prefix`, by the rest of their keys."""
         return {key[len(prefix) :]: value for key, value in self.values.items() if key.startswith(prefix)}
 
     def text(self, key: str, default: str = "") -> str:
-        """Trimmed, with `${other.key}` replaced. `${env:X}` stays: the operator's is not the driver's."""
+        """Returns a trimmed value, with references such as `${other.key}` replaced.
+
+        `${env:X}` is left alone, because the operator's environment is not the driver's.
+        """
         value = self.values.get(key)
         if value is None:
             return default
         return (self._expanded(key, value, 0) if "${" in value else value).strip(BLANKS)
 
     def listed(self, key: str) -> list[str]:
+        """Returns the items of a comma-separated value."""
         text = self.text(key)
         if text.count(",") >= MOST_LISTED:
             raise conf_error(key, f"lists more than {MOST_LISTED:,} items")
         return split_list(text)
 
     def choice(self, key: str, *choices: str) -> str:
-        """The first choice is the default."""
+        """Returns a value that must be one of `choices`. The first choice is the default."""
         value = self.text(key, choices[0])
         if value not in choices:
             raise conf_error(key, f"must be one of {', '.join(choices)}")
@@ -106,6 +105,7 @@ class Conf:
         return value
 
     def size(self, key: str, default: int, unit: int = units.MIB) -> int:
+        """Returns a size such as `2g`, counted in units of `unit` bytes."""
         if key not in self.values:
             return default
         text = self.text(key)
@@ -119,6 +119,7 @@ class Conf:
         return size
 
     def quantity(self, key: str) -> str | None:
+        """Returns a Kubernetes quantity such as `500m`, or None if the property is not set."""
         if key not in self.values:
             return None
         value = self.text(key)
@@ -131,8 +132,8 @@ class Conf:
             value = self.values.get(match[1])
             if value is None:
                 return match[0]
-            self._budget -= _COST_OF_A_REFERENCE + len(value)
-            if depth == _DEEPEST_REFERENCE or self._budget < 0:
+            self.expansion_budget -= _COST_OF_A_REFERENCE + len(value)
+            if depth == _DEEPEST_REFERENCE or self.expansion_budget < 0:
                 raise conf_error(key, "has ${...} references that are circular or expand too far")
             return self._expanded(key, value, depth + 1)
 

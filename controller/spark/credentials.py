@@ -1,11 +1,10 @@
-"""The feature steps that give the driver its identity and its secrets."""
+"""Spark's feature steps that give the driver its service account, its Secrets and its Hadoop settings."""
 
 from base64 import b64encode
 
 from spark_kueue.controller.spark import names, objects
-from spark_kueue.controller.spark.build import Build
 from spark_kueue.controller.spark.conf import K8S, Conf, conf_error
-from spark_kueue.controller.spark.pod import extend
+from spark_kueue.controller.spark.submission import Build
 from spark_kueue.models import kinds
 
 _AUTHENTICATE = f"{K8S}authenticate.driver."
@@ -15,6 +14,7 @@ _OPERATOR_FILE = "names a file on the operator's own disk, which it never reads 
 
 
 def kubernetes_credentials(build: Build) -> None:
+    """Gives the driver an OAuth token or a service account, and redacts tokens from its properties."""
     conf = build.job.conf
     for file in ("caCertFile", "clientKeyFile", "clientCertFile"):
         if _AUTHENTICATE + file in conf:
@@ -34,21 +34,24 @@ def kubernetes_credentials(build: Build) -> None:
 
 
 def mount_secrets(build: Build) -> None:
+    """Mounts the Secrets that `spark.kubernetes.driver.secrets.*` names."""
     for secret, path in build.job.conf.under(f"{K8S}driver.secrets.").items():
         build.pod.mount(names.volume_name(secret), {"secret": {"secretName": secret}}, path)
 
 
 def env_secrets(build: Build) -> None:
+    """Adds the environment variables that `spark.kubernetes.driver.secretKeyRef.*` takes from Secrets."""
     prefix = f"{K8S}driver.secretKeyRef."
     for variable, reference in build.job.conf.under(prefix).items():
         name, _, key = reference.partition(":")
         if not name or not key or ":" in key:
             raise conf_error(prefix + variable, "must have the form name:key")
         source = {"secretKeyRef": {"name": name, "key": key}}
-        extend(build.pod.container, "env", [{"name": variable, "valueFrom": source}])
+        objects.extend(build.pod.container, "env", [{"name": variable, "valueFrom": source}])
 
 
 def hadoop_conf(build: Build) -> None:
+    """Mounts the ConfigMap that holds Hadoop's configuration."""
     conf = build.job.conf
     if name := conf.text(f"{K8S}hadoop.configMapName"):
         build.pod.mount("hadoop-properties", {"configMap": {"name": name}}, "/opt/hadoop/conf")
@@ -57,6 +60,7 @@ def hadoop_conf(build: Build) -> None:
 
 
 def kerberos(build: Build) -> None:
+    """Mounts krb5.conf and Hadoop's delegation tokens. Refuses files on the operator's disk."""
     conf, prefix = build.job.conf, f"{K8S}kerberos."
     if f"{prefix}krb5.path" in conf:
         raise conf_error(f"{prefix}krb5.path", f"{_OPERATOR_FILE}Set {prefix}krb5.configMapName instead")

@@ -1,7 +1,7 @@
-"""Makes the requests of a queued master or worker explicit, and a worker's offer match them."""
+"""Sets the resource requests of a queued cluster's master or worker."""
 
 from spark_kueue.controller.spark import units
-from spark_kueue.controller.spark.pod import extend
+from spark_kueue.controller.spark.objects import add_missing
 from spark_kueue.controller.spark.sizing import DEFAULT_HEAP_MIB, JVM_OVERHEAD_FACTOR, LEAST_OVERHEAD_MIB
 from spark_kueue.models import footprint
 from spark_kueue.models.base import Object, SpecError
@@ -11,10 +11,14 @@ _CORES, _MEMORY, _DAEMON_MEMORY = "SPARK_WORKER_CORES", "SPARK_WORKER_MEMORY", "
 
 
 def size_daemon(container: Object, role: str, field: str) -> None:
-    """Changes the container in place. Left alone, a worker offers executors the whole node."""
+    """Fills in the container's missing requests, and limits a worker's cores and memory to them.
+
+    Otherwise a worker would offer the whole node to executors, which is more than Kueue admitted.
+    """
     variables = {each.get("name"): each.get("value") for each in container.get("env", ())}
 
     def literal(name: str) -> str | None:
+        """Returns a variable's value, unless only the kubelet can work it out."""
         value = variables.get(name)
         return value.strip() if value and "$(" not in value else None
 
@@ -39,10 +43,8 @@ def size_daemon(container: Object, role: str, field: str) -> None:
     if not is_worker:
         return
     if "memory" in given:
-        # Spark's own rule for a machine, applied to the request: all but the daemon's share, or else 1g.
+        # Offer the request less the daemon's heap. If that is under 1g, offer up to 1g, as Spark would.
         requested = int(quantity(given["memory"]) or 0) // units.MIB
         offered = max(requested - daemon, min(requested, DEFAULT_HEAP_MIB), 1)
     offer = {_CORES: str(max(int(quantity(requests["cpu"]) or 0), 1)), _MEMORY: f"{offered}m"}
-    extend(
-        container, "env", [{"name": name, "value": offer[name]} for name in offer if name not in variables]
-    )
+    add_missing(container, "env", [{"name": name, "value": value} for name, value in offer.items()])

@@ -7,19 +7,11 @@ import javaproperties
 
 from spark_kueue.controller.decision.placement import Placement, place
 from spark_kueue.controller.spark import executor, exposure, objects, queueing, steps, versions, volumes
-from spark_kueue.controller.spark.build import Build
 from spark_kueue.controller.spark.conf import K8S, Conf, conf_error
 from spark_kueue.controller.spark.executor import ExecutorDemand
 from spark_kueue.controller.spark.limits import MOST_DEPENDENTS
-from spark_kueue.controller.spark.pod import (
-    DEFAULT_CONTAINER,
-    PodDraft,
-    checked_template,
-    forbid_consolidation,
-    forbid_privilege_escalation,
-    overlay,
-)
-from spark_kueue.controller.spark.submission import Submission, submit
+from spark_kueue.controller.spark.pod import PodDraft, checked_template
+from spark_kueue.controller.spark.submission import Build, Submission, submit
 from spark_kueue.models import kinds
 from spark_kueue.models.application import ApplicationSpec
 from spark_kueue.models.base import Object, SpecError
@@ -28,24 +20,24 @@ from spark_kueue.models.settings import Settings
 
 @dataclass(frozen=True, slots=True)
 class DriverObjects:
-    """Without owner references. Spark's container is the last of both pods."""
+    """An attempt's objects, without owner references. Spark's container is the last in each pod."""
 
     pod: Object
-    dependents: tuple[Object, ...]  # In the order of their creation, after the pod.
-    conf: Object  # The ConfigMap without which Spark does not start.
-    executor: Object | None  # The PodTemplateSpec that executors will match, if they are pods.
+    dependents: tuple[Object, ...]  # The objects to create after the pod, in this order.
+    conf: Object  # The ConfigMap with spark.properties. The driver cannot start until it exists.
+    executor: Object | None  # The predicted executor pod, or None if executors are not pods.
     demand: ExecutorDemand
 
 
 def validate(spec: ApplicationSpec) -> None:
-    """The checks whose failure ends in `Failed`, not `SchedulingFailure`."""
+    """Raises for the mistakes that end an application in `Failed` instead of `SchedulingFailure`."""
     if spec.deployment_mode == "ClientMode":
         raise SpecError("spec.deploymentMode", "ClientMode is not supported; use ClusterMode")
-    exposure.check_routes(spec)
+    exposure.routes(spec, {})
 
 
 def dynamic_allocation(spec: ApplicationSpec) -> bool:
-    """False for a value that `build_driver` refuses."""
+    """Returns whether dynamic allocation is on. An invalid value counts as off."""
     conf = Conf(spec.spark_conf)
     try:
         return conf.flag(f"{executor.DYNAMIC}enabled") or conf.flag(f"{executor.STREAMING}enabled")
@@ -54,7 +46,7 @@ def dynamic_allocation(spec: ApplicationSpec) -> bool:
 
 
 def template_locations(spec: ApplicationSpec) -> dict[str, str]:
-    """The files that `build_driver` needs, by the property that names each."""
+    """Returns the locations of the template files that `build_driver` needs, by the property of each."""
     conf = Conf(spec.spark_conf, versions.spark_version(spec))
     wanted = {
         f"{K8S}driver.podTemplateFile": _inline_template(spec, "driver") is None,
@@ -74,9 +66,11 @@ def build_driver(
     placements: Mapping[str, Placement] | None = None,
     run_id: str | None = None,
 ) -> DriverObjects:
-    """`placements` is None without Kueue, empty before admission, and then keyed by role.
+    """Builds the driver pod of one attempt, and the objects that go with it.
 
-    `run_id` becomes `spark.app.id`. Without it, the ID is the prefix of the objects' names.
+    `template_files` holds the content of each template file, by its location. `placements` holds what Kueue's
+    admission adds to each role's pods. It is empty before admission, and None if the job is not queued.
+    `run_id` becomes `spark.app.id`, which otherwise is the prefix of the objects' names.
     """
     job = submit(name, namespace, attempt, spec, settings, run_id)
     queued = placements is not None
@@ -85,26 +79,23 @@ def build_driver(
         queueing.drop_kueue_properties(job.conf)
     template, predicted, demand = _executors(job, template_files, queued, placements.get("executor"))
 
-    driver_template = _template(job, "driver", template_files, queued) or _no_template()
-    build = Build(job, PodDraft("driver", driver_template, job.conf), dependents=_config_maps(spec))
+    driver_template = _template(job, "driver", template_files, queued) or _empty_template()
+    build = Build(job, PodDraft("driver", driver_template, job.conf), _config_maps(spec))
     steps.run_steps(build, settings.spark_user, template)
     if steps.uses_volcano(job.conf):
         steps.volcano(build, template_files)
     if queued:
         queueing.check_driver_mounts(build.pod.container)
     conf_map = _mount_conf(build)
-    overlay(build.pod.metadata, "annotations", {DEFAULT_CONTAINER: build.pod.container["name"]})
 
-    draft = build.pod.finished()
-    forbid_consolidation(draft["metadata"])
-    forbid_privilege_escalation(draft["spec"])
+    draft = build.pod.finished_driver()
     labels = draft["metadata"]["labels"]
     pod_name = job.conf.values[f"{K8S}driver.pod.name"]
     pod = objects.manifest(kinds.POD, pod_name, draft["metadata"], spec=draft["spec"])
-    dependents = (*build.dependents, *exposure.exposures(spec, labels))
+    dependents = (*build.dependents, *exposure.ingresses(spec, labels), *exposure.routes(spec, labels))
     _check_dependents((*dependents, conf_map))
     for each in (pod, *dependents, conf_map):
-        objects.stamp(each, namespace, labels)
+        objects.set_namespace_and_labels(each, namespace, labels)
     if "driver" in placements:
         pod = place(pod, placements["driver"])
     return DriverObjects(pod, dependents, conf_map, predicted, demand)
@@ -113,7 +104,7 @@ def build_driver(
 def _executors(
     job: Submission, template_files: Mapping[str, Object], queued: bool, placement: Placement | None
 ) -> tuple[Object | None, Object | None, ExecutorDemand]:
-    """The template that the driver is given, the pod that it will make of it, and how many."""
+    """Returns the executor template to give the driver, the pod that it will create, and how many."""
     conf = job.conf
     volumes.check_executor_volumes(conf)
     template = None
@@ -126,25 +117,26 @@ def _executors(
             "admission cannot be added to it. Use spec.executorSpec.podTemplateSpec",
         )
     if not executor.executors_are_pods(conf):
-        # The job's own code can still choose another master, so a placement's gate must be in place.
-        placed = place(template or _no_template(), placement) if placement else template
+        # The job's code can still switch to a Kubernetes master, so the template keeps the scheduling gate.
+        placed = place(template or _empty_template(), placement) if placement else template
         return placed, None, executor.NO_EXECUTORS
     if queued:
         queueing.check_executor_control(conf)
-    predicted = executor.executor_pod(job, template or _no_template())
+    predicted = executor.executor_pod(job, template or _empty_template())
     if placement:
         if placement.count is not None:
             conf.values[executor.INSTANCES] = str(placement.count)
-        template = executor.placed_template(template or _no_template(), predicted, placement)
+        template = executor.placed_template(template or _empty_template(), predicted, placement)
         predicted = place(predicted, placement)
     return template, predicted, executor.executor_demand(conf)
 
 
 def _mounts_template(conf: Conf) -> bool:
+    """Returns whether the executors' template is mounted into the driver. A job can exclude that step."""
     return steps.TEMPLATE_STEP not in steps.excluded_steps(conf, "driver")
 
 
-def _no_template() -> Object:
+def _empty_template() -> Object:
     return {"metadata": {}, "spec": {}}
 
 
@@ -156,6 +148,7 @@ def _inline_template(spec: ApplicationSpec, role: str) -> Object | None:
 def _template(
     job: Submission, role: str, template_files: Mapping[str, Object], queued: bool
 ) -> Object | None:
+    """Returns a checked copy of a role's pod template, from the spec or else from its file."""
     data, field = _inline_template(job.spec, role), f"spec.{role}Spec.podTemplateSpec"
     if data is None:
         key = f"{K8S}{role}.podTemplateFile"
@@ -179,23 +172,20 @@ def _config_maps(spec: ApplicationSpec) -> list[Object]:
 
 
 def _mount_conf(build: Build) -> Object:
+    """Mounts the final `spark.properties` into the driver, and returns the ConfigMap that holds it."""
     job = build.job
     name = job.name("-spark-drv-conf-map")
-    data = {
-        f"{K8S}namespace": job.namespace,
-        steps.PROPERTIES_FILE: javaproperties.dumps(
-            job.conf.values, timestamp=False, sort_keys=True, ensure_ascii=False
-        ),
-    }
+    properties = javaproperties.dumps(job.conf.values, timestamp=False, sort_keys=True, ensure_ascii=False)
+    data = {f"{K8S}namespace": job.namespace, steps.PROPERTIES_FILE: properties}
     items = [{"key": key, "mode": 0o644, "path": key} for key in data]
-    build.pod.mount(
-        "spark-conf-volume-driver", {"configMap": {"name": name, "items": items}}, steps.CONF_FOLDER
-    )
+    source = {"configMap": {"name": name, "items": items}}
+    build.pod.mount("spark-conf-volume-driver", source, steps.CONF_FOLDER)
     build.pod.set_env("SPARK_CONF_DIR", steps.CONF_FOLDER)
     return objects.config_map(name, data, "spec.sparkConf") | {"immutable": True}
 
 
 def _check_dependents(built: tuple[Object, ...]) -> None:
+    """Refuses too many objects, and two objects of the same kind and name."""
     if len(built) > MOST_DEPENDENTS:
         raise SpecError("spec", f"asks for more than {MOST_DEPENDENTS} objects besides the driver")
     seen = set()

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from spark_kueue.controller.decision.placement import Placement, place
-from spark_kueue.controller.spark import objects, sizing
+from spark_kueue.controller.spark import sizing
 from spark_kueue.controller.spark.conf import K8S, LARGEST_INT, Conf, conf_error
-from spark_kueue.controller.spark.pod import PodDraft, overlay
+from spark_kueue.controller.spark.objects import overlay
+from spark_kueue.controller.spark.pod import PodDraft
 from spark_kueue.controller.spark.steps import POD_GROUP_ANNOTATION, VOLCANO_STEP
 from spark_kueue.controller.spark.submission import Submission
-from spark_kueue.models import keys
 from spark_kueue.models.base import Object
 
 INSTANCES = "spark.executor.instances"
@@ -20,16 +20,19 @@ _DEFAULT_INSTANCES = 2
 
 @dataclass(frozen=True, slots=True)
 class ExecutorDemand:
-    instances: int  # What the driver asks for at its start.
+    """How many executors the driver will ask for."""
+
+    instances: int  # The number that the driver asks for when it starts.
     dynamic: bool
     minimum: int
-    maximum: int | None  # None is no limit.
+    maximum: int | None  # None means that there is no limit.
 
 
 NO_EXECUTORS = ExecutorDemand(0, False, 0, 0)
 
 
 def executors_are_pods(conf: Conf) -> bool:
+    """Returns False if the job runs in local mode, on a standalone cluster or on YARN."""
     master = conf.values["spark.master"].strip()
     return not (
         master.startswith(("local", "spark://", "yarn"))
@@ -38,6 +41,7 @@ def executors_are_pods(conf: Conf) -> bool:
 
 
 def executor_demand(conf: Conf) -> ExecutorDemand:
+    """Returns the number of executors, and its bounds under dynamic allocation."""
     dynamic, streaming = conf.flag(f"{DYNAMIC}enabled"), conf.flag(f"{STREAMING}enabled")
     if dynamic and streaming:
         raise conf_error(f"{STREAMING}enabled", f"cannot be combined with {DYNAMIC}enabled")
@@ -56,28 +60,29 @@ def executor_demand(conf: Conf) -> ExecutorDemand:
 
 
 def executor_pod(job: Submission, template: Object) -> Object:
-    """All that bears on scheduling. Spark adds its environment, volumes and per-pod labels."""
+    """Returns an executor pod as the driver will create it, with every field that affects scheduling.
+
+    Spark's environment variables, volumes and per-pod labels are left out.
+    """
     conf = job.conf
     for label in ("spark-app-name", "spark-exec-id", "spark-exec-resourceprofile-id"):
         if (key := f"{K8S}executor.label.{label}") in conf:
             raise conf_error(key, "is a label that Spark sets itself")
     pod = PodDraft("executor", template, conf)
-    preset = {
-        objects.VERSION_LABEL: objects.version_label(job.spec),
-        keys.APP_ID: job.app_id,
-        keys.ROLE: "executor",
-    }
-    pod.configure(conf, preset, job.app_id)
-    resources = pod.container.get("resources", {})
-    pod.container["resources"] = sizing.spark_resources(conf, "executor", job.language, resources)
+    job.configure(pod, {})
+    sizing.size_container(pod.container, conf, "executor", job.language)
     if VOLCANO_STEP in conf.listed(EXECUTOR_STEPS):
         overlay(pod.metadata, "annotations", {POD_GROUP_ANNOTATION: f"{job.app_id}-podgroup"})
     return pod.finished()
 
 
 def placed_template(template: Object, predicted: Object, placement: Placement) -> Object:
-    """Spark lets the properties override the template, so only the pod's final values can conflict."""
-    result = {part: dict(template[part]) for part in ("metadata", "spec")}
-    for part, key in (("metadata", "labels"), ("metadata", "annotations"), ("spec", "nodeSelector")):
-        overlay(result[part], key, {each: predicted[part][key][each] for each in template[part].get(key, ())})
+    """Returns the executors' template with the placement from Kueue's admission added.
+
+    Spark's properties override the template. So the template first takes the predicted pod's values, and only
+    those can conflict with the placement.
+    """
+    result = {top: dict(template[top]) for top in ("metadata", "spec")}
+    for top, key in (("metadata", "labels"), ("metadata", "annotations"), ("spec", "nodeSelector")):
+        overlay(result[top], key, {each: predicted[top][key][each] for each in template[top].get(key, ())})
     return place(result, placement)

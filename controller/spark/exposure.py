@@ -1,7 +1,6 @@
-"""The Services, Ingresses and Gateway API routes that a spec puts in front of its driver."""
+"""Builds the Services, Ingresses and Gateway API routes that a spec puts in front of its driver."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 from spark_kueue.controller.spark import objects, shapes
 from spark_kueue.models import kinds
@@ -9,74 +8,55 @@ from spark_kueue.models.application import ApplicationSpec, DriverExposure
 from spark_kueue.models.base import Object, SpecError
 from spark_kueue.models.validation import checked
 
-
-@dataclass(frozen=True, slots=True)
-class _Entry:
-    kind: kinds.Kind
-    service_metadata: Object
-    service_spec: Object
-    metadata: Object
-    spec: Object
+# For each kind, the spec's list of it, and the prefix of the two fields that describe it in an entry.
+_FIELDS = {
+    kinds.INGRESS: ("driverServiceIngressList", "ingress"),
+    kinds.HTTP_ROUTE: ("driverHttpRouteList", "httpRoute"),
+    kinds.GRPC_ROUTE: ("driverGrpcRouteList", "grpcRoute"),
+}
 
 
-def check_routes(spec: ApplicationSpec) -> None:
-    list(_routes(spec))
+def ingresses(spec: ApplicationSpec, driver_labels: dict[str, str]) -> list[Object]:
+    """Returns each Ingress, preceded by its Service."""
+    return list(_build(kinds.INGRESS, spec.driver_service_ingress_list, driver_labels))
 
 
-def exposures(spec: ApplicationSpec, driver_labels: dict[str, str]) -> Iterator[Object]:
-    for entry in (*_ingresses(spec), *_routes(spec)):
-        service = entry.service_metadata["name"]
-        entry.service_spec["selector"] = entry.service_spec.get("selector") or driver_labels
-        yield objects.manifest(kinds.SERVICE, service, entry.service_metadata, spec=entry.service_spec)
-        if not entry.spec.get("rules") and (ports := entry.service_spec.get("ports")):
-            entry.spec["rules"] = [_default_rule(entry.kind, service, ports[0]["port"])]
-        yield objects.manifest(entry.kind, entry.metadata["name"], entry.metadata, spec=entry.spec)
+def routes(spec: ApplicationSpec, driver_labels: dict[str, str]) -> list[Object]:
+    """Returns each HTTPRoute and GRPCRoute, preceded by its Service."""
+    http = _build(kinds.HTTP_ROUTE, spec.driver_http_route_list, driver_labels)
+    return [*http, *_build(kinds.GRPC_ROUTE, spec.driver_grpc_route_list, driver_labels)]
 
 
-def _ingresses(spec: ApplicationSpec) -> Iterator[_Entry]:
-    for index, each in enumerate(spec.driver_service_ingress_list):
-        field = f"spec.driverServiceIngressList[{index}]."
-        yield _entry(kinds.INGRESS, each, each.ingress_metadata, each.ingress_spec, field, "ingress")
-
-
-def _routes(spec: ApplicationSpec) -> Iterator[_Entry]:
-    for index, http in enumerate(spec.driver_http_route_list):
-        field = f"spec.driverHttpRouteList[{index}]."
-        yield _entry(
-            kinds.HTTP_ROUTE, http, http.http_route_metadata, http.http_route_spec, field, "httpRoute"
-        )
-    for index, grpc in enumerate(spec.driver_grpc_route_list):
-        field = f"spec.driverGrpcRouteList[{index}]."
-        yield _entry(
-            kinds.GRPC_ROUTE, grpc, grpc.grpc_route_metadata, grpc.grpc_route_spec, field, "grpcRoute"
-        )
-
-
-def _entry(
-    kind: kinds.Kind, service: DriverExposure, metadata: Object, spec: Object | None, field: str, word: str
-) -> _Entry:
-    entry = _Entry(
-        kind,
-        _named(service.service_metadata, f"{field}serviceMetadata"),
-        checked(service.service_spec, shapes.SERVICE_SPEC, f"{field}serviceSpec"),
-        _named(metadata, f"{field}{word}Metadata"),
-        checked(spec, shapes.ROUTING_SPEC, f"{field}{word}Spec"),
-    )
-    for index, port in enumerate(entry.service_spec.get("ports", ())):
-        if "port" not in port:
-            raise SpecError(f"{field}serviceSpec.ports[{index}].port", "is required")
-    if kind != kinds.INGRESS and not entry.spec.get("parentRefs"):
-        raise SpecError(f"{field}{word}Spec.parentRefs", "must name at least one Gateway")
-    return entry
+def _build(kind: kinds.Kind, entries: Sequence[DriverExposure], labels: dict[str, str]) -> Iterator[Object]:
+    for index, entry in enumerate(entries):
+        list_name, prefix = _FIELDS[kind]
+        field, written = f"spec.{list_name}[{index}]", entry.model_dump(by_alias=True)
+        service_metadata = _named(entry.service_metadata, f"{field}.serviceMetadata")
+        service_spec = checked(entry.service_spec, shapes.SERVICE_SPEC, f"{field}.serviceSpec")
+        metadata = _named(written[f"{prefix}Metadata"], f"{field}.{prefix}Metadata")
+        spec = checked(written[f"{prefix}Spec"], shapes.ROUTING_SPEC, f"{field}.{prefix}Spec")
+        service, ports = service_metadata["name"], service_spec.get("ports", ())
+        for position, port in enumerate(ports):
+            if "port" not in port:
+                raise SpecError(f"{field}.serviceSpec.ports[{position}].port", "is required")
+        if kind != kinds.INGRESS and not spec.get("parentRefs"):
+            raise SpecError(f"{field}.{prefix}Spec.parentRefs", "must name at least one Gateway")
+        service_spec["selector"] = service_spec.get("selector") or labels
+        if ports and not spec.get("rules"):
+            spec["rules"] = [_default_rule(kind, service, ports[0]["port"])]
+        yield objects.manifest(kinds.SERVICE, service, service_metadata, spec=service_spec)
+        yield objects.manifest(kind, metadata["name"], metadata, spec=spec)
 
 
 def _named(data: Object, field: str) -> Object:
+    """Returns a checked copy of an object's metadata, which must have a valid name."""
     metadata = checked(data, shapes.METADATA, field)
     objects.check_name(metadata.get("name", ""), f"{field}.name")
     return metadata
 
 
 def _default_rule(kind: kinds.Kind, service: str, port: int) -> Object:
+    """Returns a rule that sends all traffic to one port of the Service."""
     if kind == kinds.INGRESS:
         backend = {"service": {"name": service, "port": {"number": port}}}
         return {"http": {"paths": [{"path": "/", "pathType": "ImplementationSpecific", "backend": backend}]}}

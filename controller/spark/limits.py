@@ -8,8 +8,8 @@ from spark_kueue.models.base import Object, SpecError
 MOST_BYTES = 1 << 20
 MOST_VALUES = 50_000
 DEEPEST_NESTING = 32
-MOST_LISTED = 1000  # In one property. An item may become a volume.
-MOST_DEPENDENTS = 200  # Each gets a copy of the driver's labels, and a request of its own.
+MOST_LISTED = 1000  # The items in one comma-separated property. Each may become a volume.
+MOST_DEPENDENTS = 200  # The objects created with a driver. Each takes one request to the API server.
 
 # The API server stores JSON as Go writes it. These are the bytes that each escape adds to a character.
 _ESCAPE_BYTES = (
@@ -22,7 +22,10 @@ _LONGEST_NUMBER = 24
 
 
 def check_size(spec: Object, field: str = "spec") -> None:
-    """Stops at the first limit, so that the cost is bounded even where YAML aliases repeat a part."""
+    """Raises if the data is too large, has too many values or is nested too deeply.
+
+    It stops at the first limit, so the check stays cheap even if YAML aliases repeat a value many times.
+    """
     size = values = 0
     level: list[object] = [spec]
     for _ in range(DEEPEST_NESTING + 1):
@@ -52,5 +55,6 @@ def check_size(spec: Object, field: str = "spec") -> None:
 
 
 def _stored_bytes(text: str) -> int:
+    """Returns the size of the text in the JSON that the API server stores."""
     escapes = sum(added * len(pattern.findall(text)) for pattern, added in _ESCAPE_BYTES)
     return len(text.encode(errors="surrogatepass")) + escapes

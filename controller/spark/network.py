@@ -1,8 +1,8 @@
-"""The feature steps that make the driver reachable and its executors private."""
+"""Spark's feature steps that create the driver's Service and the executors' NetworkPolicy."""
 
 from spark_kueue.controller.spark import names, objects, versions
-from spark_kueue.controller.spark.build import Build
 from spark_kueue.controller.spark.conf import K8S, Conf, conf_error
+from spark_kueue.controller.spark.submission import Build
 from spark_kueue.models import keys, kinds
 from spark_kueue.models.base import Object
 
@@ -10,6 +10,7 @@ BLOCK_MANAGER_PORT = 7079
 
 
 def driver_ports(conf: Conf, block_manager_default: int = BLOCK_MANAGER_PORT) -> dict[str, int]:
+    """Returns the driver's port numbers by their names."""
     ports = {
         "driver-rpc-port": conf.port("spark.driver.port", 7078),
         "blockmanager": conf.port("spark.driver.blockManager.port", block_manager_default),
@@ -21,6 +22,7 @@ def driver_ports(conf: Conf, block_manager_default: int = BLOCK_MANAGER_PORT) ->
 
 
 def driver_service(build: Build) -> None:
+    """Adds the headless Service by which executors reach the driver."""
     job, conf, prefix = build.job, build.job.conf, f"{K8S}driver.service."
     for key in ("spark.driver.host", "spark.driver.bindAddress"):
         if key in conf:
@@ -50,15 +52,16 @@ def driver_service(build: Build) -> None:
 
 
 def executor_network_policy(build: Build) -> None:
+    """Adds a NetworkPolicy that lets only the application's own pods reach its executors."""
     if build.job.conf.version < versions.NETWORK_POLICY:
         return
     application = {keys.APP_ID: build.job.app_id}
-    build.dependents.append(
-        ingress_policy(build.job.name("-policy"), application | {keys.ROLE: "executor"}, application)
-    )
+    executors = application | {keys.ROLE: "executor"}
+    build.dependents.append(ingress_policy(build.job.name("-policy"), executors, application))
 
 
 def ingress_policy(name: str, protected: dict[str, str], *allowed: dict[str, str]) -> Object:
+    """Returns a NetworkPolicy that lets only pods with `allowed` labels reach pods with `protected` ones."""
     spec = {
         "podSelector": {"matchLabels": protected},
         "ingress": [{"from": [{"podSelector": {"matchLabels": labels}} for labels in allowed]}],

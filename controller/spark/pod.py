@@ -1,9 +1,10 @@
-"""A pod under construction, with Spark's container held apart as Spark's own builder holds it."""
+"""Builds a driver or executor pod from a pod template and the Spark properties."""
 
 from collections.abc import Mapping
 
 from spark_kueue.controller.spark import objects, shapes, versions
 from spark_kueue.controller.spark.conf import BLANKS, K8S, Conf, conf_error
+from spark_kueue.controller.spark.objects import extend, overlay
 from spark_kueue.models.base import Object, SpecError
 from spark_kueue.models.validation import checked
 
@@ -12,61 +13,52 @@ DO_NOT_EVICT = {
     "karpenter.sh/do-not-disrupt": "true",
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
 }
-# Linux starts no program that has a longer argument or environment variable.
-LONGEST_ARGUMENT = (128 << 10) - 1
+# What Spark trims from the values of a properties file. It keeps line breaks.
 TRIMMED = BLANKS.replace("\r", "").replace("\n", "")
 
 
 def checked_template(data: object, field: str) -> Object:
-    """A private copy of a pod template, whose `metadata` and `spec` are always there."""
+    """Returns a checked copy of a pod template, which always has `metadata` and `spec`."""
     template = checked(data, shapes.POD_TEMPLATE, field)
-    metadata, spec = objects.descriptive(template.get("metadata", {})), template.get("spec", {})
+    metadata, spec = objects.labels_and_annotations(template.get("metadata", {})), template.get("spec", {})
     objects.check_labels(metadata.get("labels", {}), f"{field}.metadata.labels.{{}}")
     objects.check_labels(spec.get("nodeSelector", {}), f"{field}.spec.nodeSelector.{{}}")
     return {"metadata": metadata, "spec": spec}
 
 
-def extend(parent: Object, key: str, entries: list[Object] | list[str]) -> None:
-    if entries:
-        parent.setdefault(key, []).extend(entries)
-
-
-def overlay(parent: Object, key: str, entries: Mapping[str, object]) -> None:
-    if entries:
-        parent[key] = {**parent.get(key, {}), **entries}
-
-
-def forbid_consolidation(metadata: Object) -> None:
+def forbid_autoscaler_eviction(metadata: Object) -> None:
     """Tells node autoscalers not to evict the pod to empty its node. The user's own values win."""
     metadata["annotations"] = DO_NOT_EVICT | metadata.get("annotations", {})
 
 
 def forbid_privilege_escalation(pod_spec: Object) -> None:
+    """Makes `allowPrivilegeEscalation` default to false in each container."""
     for container in (*pod_spec.get("initContainers", ()), *pod_spec["containers"]):
         context = container.get("securityContext", {})
         added = context.get("capabilities", {}).get("add", ())
-        # Kubernetes refuses the ban on a container that has these privileges from the start.
+        # Kubernetes refuses that setting in a privileged container, and in one with CAP_SYS_ADMIN.
         if not context.get("privileged") and "CAP_SYS_ADMIN" not in added:
             container["securityContext"] = {"allowPrivilegeEscalation": False} | context
 
 
-def _with_own_lists(part: Object) -> Object:
-    return {key: list(value) if isinstance(value, list) else value for key, value in part.items()}
+def _copy_with_lists(fields: Object) -> Object:
+    return {key: list(value) if isinstance(value, list) else value for key, value in fields.items()}
 
 
 class PodDraft:
-    """The template stays as it was: its lists are copied, and `overlay` replaces its maps."""
+    """A pod that is being built, with Spark's container kept apart from the sidecars.
 
-    __slots__ = ("container", "metadata", "role", "sidecars", "spec")
+    The template is never changed: its lists are copied, and `overlay` replaces its maps.
+    """
 
     def __init__(self, role: str, template: Object, conf: Conf) -> None:
         self.role = role
         self.metadata: Object = dict(template["metadata"])
-        self.spec: Object = _with_own_lists(template["spec"])
+        self.spec: Object = _copy_with_lists(template["spec"])
         self.sidecars: list[Object] = self.spec.get("containers", [])
         wanted = conf.text(f"{K8S}{role}.podTemplateContainerName")
         index = next((i for i, each in enumerate(self.sidecars) if each.get("name") == wanted), 0)
-        self.container: Object = _with_own_lists(self.sidecars.pop(index)) if self.sidecars else {}
+        self.container: Object = _copy_with_lists(self.sidecars.pop(index)) if self.sidecars else {}
         self.container.setdefault("name", f"spark-kubernetes-{role}")
         others = (*self.sidecars, *self.spec.get("initContainers", ()))
         if not all(each.get("name") for each in (self.container, *others)):
@@ -76,13 +68,14 @@ class PodDraft:
         extend(self.container, "env", [{"name": name, "value": value}])
 
     def mount(self, name: str, source: Object, path: str, **options: object) -> None:
+        """Adds a volume to the pod, and mounts it in Spark's container."""
         extend(self.spec, "volumes", [{"name": name, **source}])
         extend(self.container, "volumeMounts", [{"name": name, "mountPath": path, **options}])
 
     def configure(self, conf: Conf, preset_labels: Mapping[str, str], app_id: str) -> dict[str, str]:
-        """Applies the properties that drivers and executors share. Returns the labels that they gave."""
+        """Applies the properties that drivers and executors share, and returns the labels that it set."""
         prefix = f"{K8S}{self.role}."
-        # The driver reads the executors' properties from a file, which trims them.
+        # The executors' values are trimmed, because the driver reads them from a properties file.
         executor_id, trimmed = ("", "") if self.role == "driver" else ("1", TRIMMED)
 
         def with_ids(kind: str) -> dict[str, str]:
@@ -128,7 +121,16 @@ class PodDraft:
         return labels
 
     def finished(self) -> Object:
+        """Returns the pod template, with Spark's container last."""
         return {
             "metadata": self.metadata,
             "spec": self.spec | {"containers": [*self.sidecars, self.container]},
         }
+
+    def finished_driver(self) -> Object:
+        """Returns the pod template with the defaults that the operator adds to a driver."""
+        overlay(self.metadata, "annotations", {DEFAULT_CONTAINER: self.container["name"]})
+        template = self.finished()
+        forbid_autoscaler_eviction(template["metadata"])
+        forbid_privilege_escalation(template["spec"])
+        return template

@@ -1,23 +1,16 @@
-"""What a queued resource may not pass on to its pods, and may not do at all."""
+"""The rules that keep the pods of a queued resource within the quota that Kueue admitted."""
 
 import re
 from posixpath import normpath
 
+from spark_kueue.controller.spark import steps
 from spark_kueue.controller.spark.conf import K8S, Conf, conf_error
 from spark_kueue.controller.spark.executor import EXECUTOR_STEPS
-from spark_kueue.controller.spark.steps import (
-    CONF_FOLDER,
-    FEATURES,
-    PROPERTIES_FILE,
-    TEMPLATE_FOLDER,
-    VOLCANO_STEP,
-    excluded_steps,
-)
 from spark_kueue.controller.spark.submission import JAVA_OPTIONS, MASTER_PREFIX
 from spark_kueue.models import keys
 from spark_kueue.models.base import Object, SpecError
 
-# With these Kueue would queue a pod a second time, or count it towards a Workload of the user's choice.
+# With these labels or annotations, Kueue would queue a pod again, or count it towards another Workload.
 _KUEUE_KEYS = (
     keys.QUEUE_NAME,
     keys.MANAGED,
@@ -33,25 +26,28 @@ _ALLOCATOR = f"{K8S}allocation.pods.allocator"
 _EXCLUDED_STEPS = f"{K8S}executor.pod.excludedFeatureSteps"
 _PLUGINS = ("spark.plugins", "spark.plugins.defaultList")
 _RESIZE_PLUGIN = "org.apache.spark.scheduler.cluster.k8s.ExecutorResizePlugin"
-_SHAPING_OPTION = re.compile(
+# Matches a Java option that changes how the driver creates executor pods.
+_EXECUTOR_POD_OPTION = re.compile(
     r"-Dspark\.(?:plugins|master|kubernetes\.(?:allocation\.pods\.|executor\.pod(?:\.|Template)|driver\.master))"
 )
 _QUEUED = "in a queued application"
 
 
 def drop_kueue_keys(metadata: Object) -> None:
-    for part in ("labels", "annotations"):
-        if part in metadata:
-            metadata[part] = {key: value for key, value in metadata[part].items() if not _is_kueue_key(key)}
+    """Removes the labels and annotations that would make Kueue manage the object by itself."""
+    for field in metadata.keys() & {"labels", "annotations"}:
+        metadata[field] = {key: value for key, value in metadata[field].items() if not _is_kueue_key(key)}
 
 
 def drop_kueue_properties(conf: Conf) -> None:
+    """Removes the properties that would put such labels or annotations on a pod."""
     for key in [key for key in conf.values if keys.KUEUE in key]:
         if (match := _METADATA_PROPERTY.fullmatch(key)) and _is_kueue_key(match[1]):
             del conf.values[key]
 
 
 def prepare_template(template: Object, field: str) -> None:
+    """Removes Kueue's labels and annotations from a pod template, and refuses `nodeName`."""
     drop_kueue_keys(template["metadata"])
     if template["spec"].get("nodeName"):
         raise SpecError(
@@ -61,7 +57,7 @@ def prepare_template(template: Object, field: str) -> None:
 
 
 def check_executor_control(conf: Conf) -> None:
-    """Executors must be pods that the driver creates from our template, and must keep their size."""
+    """Refuses properties that would let executors bypass the operator's pod template or change size."""
     for key in (_ALLOCATOR, _EXCLUDED_STEPS, *_PLUGINS):
         if "${" in conf.text(key):
             raise conf_error(key, f"cannot depend on the driver's environment {_QUEUED}")
@@ -75,30 +71,33 @@ def check_executor_control(conf: Conf) -> None:
             raise conf_error(
                 key, f"cannot have ExecutorResizePlugin {_QUEUED}: it grows pods past their quota"
             )
-    excluded = excluded_steps(conf, "executor")
-    if f"{FEATURES}BasicExecutorFeatureStep" in excluded:
+    excluded = steps.excluded_steps(conf, "executor")
+    if f"{steps.FEATURES}BasicExecutorFeatureStep" in excluded:
         raise conf_error(
             _EXCLUDED_STEPS, f"cannot exclude BasicExecutorFeatureStep {_QUEUED}: it sizes the pod"
         )
-    if set(conf.listed(EXECUTOR_STEPS)) - {VOLCANO_STEP, *excluded}:
+    if set(conf.listed(EXECUTOR_STEPS)) - {steps.VOLCANO_STEP, *excluded}:
         raise conf_error(
             EXECUTOR_STEPS,
             f"cannot have custom steps {_QUEUED}: they may resize a pod or drop its scheduling gate. "
             "Use spec.executorSpec.podTemplateSpec",
         )
     for key in JAVA_OPTIONS:
-        if _SHAPING_OPTION.search(conf.text(key)):
+        if _EXECUTOR_POD_OPTION.search(conf.text(key)):
             raise conf_error(key, f"cannot change how executors are made {_QUEUED}. Use spec.sparkConf")
 
 
 def check_driver_mounts(container: Object) -> None:
-    """A mount on top of one of our files would replace the executors' template."""
+    """Refuses a volume mount that would hide the executors' template or `spark.properties`."""
     for mount in container.get("volumeMounts", ()):
         path = normpath("/" + mount.get("mountPath", "").lstrip("/"))
-        if path.startswith(f"{TEMPLATE_FOLDER}/") or path == f"{CONF_FOLDER}/{PROPERTIES_FILE}":
+        if (
+            path.startswith(f"{steps.TEMPLATE_FOLDER}/")
+            or path == f"{steps.CONF_FOLDER}/{steps.PROPERTIES_FILE}"
+        ):
             raise SpecError(
                 f"the driver's volume mount {mount.get('name')}",
-                f"cannot hide the executors' template or {PROPERTIES_FILE} {_QUEUED}",
+                f"cannot hide the executors' template or {steps.PROPERTIES_FILE} {_QUEUED}",
             )
 
 

@@ -1,4 +1,4 @@
-"""What Spark's container requests. Pods and Workloads both get their sizes from here."""
+"""Computes the resources of Spark's container. Pods and Workloads both get their sizes from here."""
 
 from spark_kueue.controller.spark import units, versions
 from spark_kueue.controller.spark.conf import K8S, LARGEST_INT, Conf, conf_error
@@ -14,13 +14,14 @@ _NON_JVM_OVERHEAD_FACTOR = 0.4
 
 
 def default_overhead_factor(conf: Conf, language: str) -> float:
-    return conf.factor(
-        OVERHEAD_FACTOR, JVM_OVERHEAD_FACTOR if language == "java" else _NON_JVM_OVERHEAD_FACTOR
-    )
+    """Returns the share of the heap that is added as overhead, unless the role sets its own."""
+    default = JVM_OVERHEAD_FACTOR if language == "java" else _NON_JVM_OVERHEAD_FACTOR
+    return conf.factor(OVERHEAD_FACTOR, default)
 
 
-def spark_resources(conf: Conf, role: str, language: str, template: Object) -> Object:
-    """The `resources` of a driver's or an executor's container, on top of the template's."""
+def size_container(container: Object, conf: Conf, role: str, language: str) -> None:
+    """Sets the requests and limits of a driver's or executor's container, over those of its template."""
+    template = container.get("resources", {})
     cores = conf.integer(f"spark.{role}.cores", 1, least=1)
     cpu = conf.quantity(f"{K8S}{role}.request.cores") or str(cores)
     fixed = {"memory": f"{_memory_mib(conf, role, language)}Mi"} | _devices(conf, role)
@@ -32,10 +33,12 @@ def spark_resources(conf: Conf, role: str, language: str, template: Object) -> O
         raise conf_error(
             limit_key, f"the {role}'s CPU limit, set here or in its template, is below its request"
         )
-    return template | {"requests": template.get("requests", {}) | {"cpu": cpu} | fixed, "limits": limits}
+    requests = template.get("requests", {}) | {"cpu": cpu} | fixed
+    container["resources"] = template | {"requests": requests, "limits": limits}
 
 
 def _memory_mib(conf: Conf, role: str, language: str) -> int:
+    """Returns the heap plus its overhead. An executor also has off-heap and PySpark memory."""
     heap = conf.size(f"spark.{role}.memory", DEFAULT_HEAP_MIB)
     factor_key = f"spark.{role}.memoryOverheadFactor"
     factor = conf.factor(factor_key, default_overhead_factor(conf, language))
@@ -57,6 +60,7 @@ def _memory_mib(conf: Conf, role: str, language: str) -> int:
 
 
 def _devices(conf: Conf, role: str) -> dict[str, str]:
+    """Returns the extended resources that a role asks for, such as `nvidia.com/gpu`."""
     prefix = f"spark.{role}.resource."
     devices = {}
     for name in dict.fromkeys(key.partition(".")[0] for key in conf.under(prefix)):

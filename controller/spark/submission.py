@@ -1,18 +1,19 @@
-"""What the operator decides before the feature steps run: the properties and the program to start."""
+"""Works out an attempt's Spark properties and its program, before the driver pod is built."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from spark_kueue.controller.spark import names, objects, versions
 from spark_kueue.controller.spark.conf import K8S, Conf, split_list, with_images_resolved
+from spark_kueue.controller.spark.pod import PodDraft
 from spark_kueue.models import keys
 from spark_kueue.models.application import ApplicationSpec
-from spark_kueue.models.base import SpecError
+from spark_kueue.models.base import Object, SpecError
 from spark_kueue.models.settings import Settings
 
 MASTER_PREFIX = "spark.master.url.prefix"
 _PYTHON_RUNNER = "org.apache.spark.deploy.PythonRunner"
-NO_RESOURCE = "spark-internal"
+NO_RESOURCE = "spark-internal"  # Spark's main file for a program that is already on the class path.
 JAVA_OPTIONS = ("spark.driver.extraJavaOptions", "spark.driver.defaultJavaOptions")
 _SECRET = "spark.authenticate.secret"
 _GENERATES_SECRET = re.compile(r"k8s|yarn|local(?!-cluster)")
@@ -21,16 +22,37 @@ _SCHEME = re.compile(r"[A-Za-z][-+.A-Za-z0-9]*(?=:)")
 
 @dataclass(frozen=True, slots=True)
 class Submission:
+    """One attempt of an application, with the properties that the operator has added."""
+
     spec: ApplicationSpec
     namespace: str
-    name_prefix: str  # Starts the names of the attempt's objects.
+    name_prefix: str  # The names of the attempt's objects start with it.
     app_id: str
     conf: Conf  # The feature steps add to it.
     language: str  # java, python or r
     main_resource: str
 
     def name(self, suffix: str) -> str:
+        """Returns the name of one of the attempt's objects, such as `report-0-driver` for `-driver`."""
         return names.object_name(self.name_prefix, suffix)
+
+    def configure(self, pod: PodDraft, labels: dict[str, str]) -> dict[str, str]:
+        """Applies the properties to a driver or executor pod, with Spark's standard labels and `labels`.
+
+        Returns all the labels that it set.
+        """
+        standard = {objects.VERSION_LABEL: objects.version_label(self.spec), keys.APP_ID: self.app_id}
+        return pod.configure(self.conf, standard | labels | {keys.ROLE: pod.role}, self.app_id)
+
+
+@dataclass(slots=True)
+class Build:
+    """The driver pod and the objects that go with it, while Spark's feature steps fill them in."""
+
+    job: Submission
+    pod: PodDraft
+    dependents: list[Object]
+    selector: dict[str, str] = field(default_factory=dict)  # The labels by which a Service finds the driver.
 
 
 def submit(
@@ -41,6 +63,7 @@ def submit(
     settings: Settings,
     run_id: str | None = None,
 ) -> Submission:
+    """Returns an attempt's submission. `run_id` becomes `spark.app.id`, unless the job sets that itself."""
     values = with_images_resolved(spec)
     conf = Conf(values, versions.spark_version(spec))
     values[f"{K8S}namespace"] = namespace
@@ -63,7 +86,7 @@ def submit(
     values.setdefault(f"{K8S}executor.useDriverPodIP", "true")
     restarts = spec.application_tolerations.restart_config.restart_policy != "Never"
     if not restarts and not conf.flag("spark.dynamicAllocation.enabled"):
-        # Garbage collection removes them with the driver, and until then their logs can be read.
+        # Executor pods are kept so that their logs can be read. Kubernetes deletes them with the driver.
         values.setdefault(f"{K8S}executor.deleteOnTermination", "false")
 
     language, main_resource = _program(spec, conf)
@@ -74,9 +97,10 @@ def submit(
 
 
 def _can_authenticate(conf: Conf) -> bool:
-    """Whether Spark will have a secret, or the job chooses for itself. Without a secret Spark exits.
+    """Returns whether it is safe to make `spark.authenticate` default to true.
 
-    Spark generates one for Kubernetes, YARN and local masters, but not for a standalone cluster.
+    Spark exits if authentication is on and it has no secret. It generates one for Kubernetes, YARN and local
+    masters, but not for a standalone cluster.
     """
     return bool(
         _GENERATES_SECRET.match(conf.text("spark.master"))
@@ -87,7 +111,7 @@ def _can_authenticate(conf: Conf) -> bool:
 
 
 def _program(spec: ApplicationSpec, conf: Conf) -> tuple[str, str]:
-    """The language and the main resource. The program's other files are added to `conf`."""
+    """Returns the program's language and main file, and adds its other files to `conf`."""
     if jars := _locations(spec.jars, "spec.jars"):
         conf.values.setdefault("spark.jars", jars[0])
         _add(conf, "spark.jars", jars[1:])
@@ -107,17 +131,19 @@ def _program(spec: ApplicationSpec, conf: Conf) -> tuple[str, str]:
 
 
 def _add(conf: Conf, key: str, locations: list[str]) -> None:
+    """Appends locations to a comma-separated property, without duplicates."""
     if locations:
         conf.values[key] = ",".join(dict.fromkeys(split_list(conf.values.get(key)) + locations))
 
 
-def _locations(text: str | None, field: str) -> list[str]:
+def _locations(text: str | None, path: str) -> list[str]:
+    """Splits a comma-separated list of files. Refuses a file that would be read from the operator's disk."""
     locations = split_list(text)
     for location in locations:
         scheme = _SCHEME.match(location)
         if location != NO_RESOURCE and (not scheme or scheme[0] == "file"):
             raise SpecError(
-                field,
+                path,
                 "names a file that would be uploaded from the operator's own disk. Use local:///path for a "
                 "file in the image, or a URL that the driver can fetch",
             )

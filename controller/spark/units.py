@@ -1,4 +1,4 @@
-"""Amounts as Spark and Kubernetes spell them."""
+"""Parses Spark's sizes and Kubernetes' quantities."""
 
 import re
 
@@ -11,7 +11,10 @@ _SIZE = re.compile(r"([0-9]{1,40})(?:(b)|([kmgtp])i?b?)?")
 
 
 def spark_size(text: str, unit: int) -> int | None:
-    """Spark's `512m` or `1gb` in whole `unit`s of bytes, which is also what a bare number counts."""
+    """Returns a size such as `512m` in whole units of `unit` bytes, or None if it is invalid.
+
+    A number without a suffix is already in that unit.
+    """
     match = _SIZE.fullmatch(text.lower()) if text.isascii() else None
     if not match:
         return None
@@ -21,5 +24,5 @@ def spark_size(text: str, unit: int) -> int | None:
 
 
 def is_amount(text: str) -> bool:
-    """Whether it is a Kubernetes quantity, such as `500m` or `1Gi`, and not negative."""
+    """Returns whether the text is a Kubernetes quantity, such as `500m` or `1Gi`, and not negative."""
     return not text.startswith("-") and quantity(text) is not None

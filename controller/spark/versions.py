@@ -1,6 +1,6 @@
-"""The versions of Spark that brought each behaviour which the builder reproduces.
+"""The first version of Spark that has each behaviour which the builder reproduces.
 
-A job's driver creates its executors with its own Spark, so the builder follows `sparkVersion`.
+A job's driver creates its executors with its own version of Spark, so the builder follows `sparkVersion`.
 """
 
 import re
@@ -28,6 +28,6 @@ _NUMBERS = re.compile(r"([0-9]{1,4})\.([0-9]{1,4})")
 
 
 def spark_version(spec: SparkSpec) -> Version:
-    """A version that is no number, such as `latest`, counts as the newest."""
+    """Returns the major and minor version. A version such as `latest` counts as the newest."""
     match = _NUMBERS.match(spec.runtime_versions.spark_version)
     return (int(match[1]), int(match[2])) if match else NEWEST

@@ -1,4 +1,4 @@
-"""The feature steps that give the driver its storage."""
+"""Spark's feature steps that give the driver its volumes."""
 
 import re
 from collections.abc import Iterator
@@ -7,14 +7,15 @@ from hashlib import sha256
 from uuid import UUID
 
 from spark_kueue.controller.spark import objects, versions
-from spark_kueue.controller.spark.build import Build
 from spark_kueue.controller.spark.conf import K8S, Conf, conf_error
+from spark_kueue.controller.spark.submission import Build
 from spark_kueue.models import kinds
 from spark_kueue.models.base import Object
 from spark_kueue.models.names import is_dns_label
 
 _CLAIM = "persistentVolumeClaim"
 _LOCAL_DIR = "spark-local-dir-"
+# Matches the options that Spark ignores before 4.0.
 _NEWER_OPTION = re.compile(r"mount\.subPathExpr$|options\.type$|label\.|annotation\.")
 
 
@@ -29,11 +30,12 @@ class _Volume:
 
 
 def check_executor_volumes(conf: Conf) -> None:
-    """The driver would find these mistakes only once it runs."""
+    """Raises for mistakes in the executors' volumes, which the driver would find only once it runs."""
     list(_volumes(conf, "executor"))
 
 
 def mount_volumes(build: Build) -> None:
+    """Mounts the volumes of `spark.kubernetes.driver.volumes.*`, and adds the claims to be created."""
     job = build.job
     for index, volume in enumerate(_volumes(job.conf, "driver")):
         if volume.type == _CLAIM:
@@ -42,17 +44,17 @@ def mount_volumes(build: Build) -> None:
             if volume.claim:
                 key = f"{K8S}driver.volumes.{_CLAIM}.{volume.name}.options.claimName"
                 objects.check_name(name, f"spec.sparkConf[{key}]")
-                legacy = job.conf.flag(
-                    f"{K8S}legacy.useReadWriteOnceAccessMode", job.conf.version < versions.SINGLE_POD_CLAIMS
-                )
-                modes = {"accessModes": ["ReadWriteOnce" if legacy else "ReadWriteOncePod"]}
+                is_old_spark = job.conf.version < versions.SINGLE_POD_CLAIMS
+                legacy = job.conf.flag(f"{K8S}legacy.useReadWriteOnceAccessMode", is_old_spark)
+                volume.claim["spec"]["accessModes"] = ["ReadWriteOnce" if legacy else "ReadWriteOncePod"]
                 build.dependents.append(
-                    objects.manifest(kinds.CLAIM, name, volume.claim, spec=volume.claim["spec"] | modes)
+                    objects.manifest(kinds.CLAIM, name, volume.claim, spec=volume.claim["spec"])
                 )
         build.pod.mount(volume.name, {volume.type: volume.source}, volume.path, **volume.mount_options)
 
 
 def local_dirs(build: Build) -> None:
+    """Sets Spark's scratch folders, and mounts emptyDir volumes there unless the pod has its own."""
     job, pod = build.job, build.pod
     empty_dir = {"medium": "Memory"} if job.conf.flag(f"{K8S}local.dirs.tmpfs") else {}
     mounts = pod.container.get("volumeMounts", ())
@@ -66,7 +68,7 @@ def local_dirs(build: Build) -> None:
 
 
 def _volumes(conf: Conf, role: str) -> Iterator[_Volume]:
-    """Sorted, because a claim's name has its index."""
+    """Yields a role's volumes in sorted order, because an on-demand claim's name includes its position."""
     root = f"{K8S}{role}.volumes."
     grouped: dict[tuple[str, str], dict[str, str]] = {}
     for key, value in conf.under(root).items():
@@ -79,7 +81,8 @@ def _volumes(conf: Conf, role: str) -> Iterator[_Volume]:
     paths = set()
     for (volume_type, name), values in sorted(grouped.items()):
         prefix = f"{root}{volume_type}.{name}."
-        volume = _volume(Conf(values, expansion_budget=0), prefix, volume_type, name)  # Spark expands none.
+        # Spark does not expand ${...} references in a volume's options.
+        volume = _volume(Conf(values, expansion_budget=0), prefix, volume_type, name)
         if volume.path in paths:
             raise conf_error(f"{prefix}mount.path", "is the path of another volume too")
         paths.add(volume.path)

@@ -1,8 +1,9 @@
-"""The one reader of users' YAML and JSON: from a file's bytes to a tree of nodes, at a bounded cost.
+"""Parses users' YAML and JSON files into trees of nodes, with line numbers and within size limits.
 
 A node keeps a value as it is spelt, because kubectl and Spark disagree on what an unquoted word means.
-`as_kubectl_reads` gives kubectl's meaning, and `template_parsing` gives Spark's. Only `unique_keys` lets an
-error quote the file, since the operator reads files that a job's owner may have no right to see.
+`as_kubectl_reads` gives kubectl's meaning, and `template_parsing` gives Spark's. Errors do not quote the
+file, because the operator reads files that a job's owner may have no right to see. The one exception is the
+error for a duplicate key, which only the client asks for.
 """
 
 import json
@@ -17,7 +18,8 @@ import yaml
 
 _TRUE: Final = "y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON"
 TAG: Final = "tag:yaml.org,2002:"
-# The unquoted words that kubectl does not take for text. Unlike PyYAML it knows y, n and 1e3, and no times.
+# The unquoted words that kubectl does not read as text. Unlike PyYAML, it reads y and n as booleans, 1e3 as a
+# number, and dates and times as text.
 UNQUOTED: Final = {
     name: re.compile(f"(?:{pattern})$")
     for name, pattern in {
@@ -31,9 +33,9 @@ _DEEPEST: Final = 100
 _MOST_CHARACTERS: Final = 8 * 2**20  # In one document, with its aliases expanded.
 _LONGEST_INTEGER: Final = 100  # In characters. Python refuses to convert thousands of digits.
 _NO_COMMENTS: Final = "JSON has no comments; remove this one"
-# YAML takes such a comment for unquoted text, so an entry that was commented out would be submitted.
+# Matches a // or /* comment. YAML reads it as text, so an entry that was commented out would be submitted.
 _COMMENT: Final = re.compile(r'/[/*].*[\s"]')
-_SLIPS: Final = {
+_HINTS: Final = {
     " // ": _NO_COMMENTS,
     "\t": "indent with spaces, not tabs",
     "\N{NO-BREAK SPACE}": "there is a no-break space on this line or the one before",
@@ -44,12 +46,16 @@ _JSON_TOKEN: Final = re.compile(r'"(?:[^"\\]++|\\.)*+"|[][{}\n]|[^][{}\s,:]+')
 
 
 class ReadError(Exception):
+    """A file is not valid YAML or JSON, or exceeds a limit."""
+
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(f"line {line}: {problem}")
         self.line, self.problem = line, problem
 
 
 class Style(Enum):
+    """How a value is written in the file."""
+
     BLOCK = auto()  # A collection that is set out by indentation.
     FLOW = auto()  # A collection in brackets.
     QUOTED = auto()
@@ -59,7 +65,11 @@ class Style(Enum):
 
 @dataclass(slots=True, eq=False)
 class Node:
-    """Aliases share their anchor's node. `size`, `characters` and `depth` count what they expand to."""
+    """A value in a document.
+
+    A YAML alias shares the node of its anchor. `size` (the number of values), `characters` and `depth` are
+    counted as if aliases were expanded.
+    """
 
     value: "str | list[Node] | dict[str, Node]"
     style: Style
@@ -70,12 +80,15 @@ class Node:
     key_lines: dict[str, int] = field(default_factory=dict)
 
 
-# A new node with its anchor's name, an alias's name with its line, or None at the end of a collection.
+# What a parser yields: a new node and its anchor, an alias and its line, or None when a collection ends.
 _Step: TypeAlias = tuple[Node, str | None] | tuple[str, int] | None
 
 
 def read_nodes(content: bytes, most_values: int, *, unique_keys: bool) -> list[Node]:
-    """The documents that are not empty. Without `unique_keys`, the last of two equal keys wins."""
+    """Returns the root node of each document that is not empty.
+
+    With `unique_keys`, a duplicate key is an error. Without it, the last value wins.
+    """
     try:
         text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
@@ -95,6 +108,7 @@ def read_nodes(content: bytes, most_values: int, *, unique_keys: bool) -> list[N
 
 
 def as_kubectl_reads(node: Node) -> Any:
+    """Returns a node's value as Python data, with the types that kubectl gives to unquoted words."""
     if isinstance(node.value, dict):
         return {key: as_kubectl_reads(each) for key, each in node.value.items()}
     if isinstance(node.value, list):
@@ -112,6 +126,7 @@ def as_kubectl_reads(node: Node) -> Any:
 
 
 def integer(node: Node, base: int) -> int:
+    """Returns a node's text as a 64-bit integer. Base 0 takes the base from a prefix such as `0x`."""
     digits = str(node.value).replace("_", "")
     if len(digits) > _LONGEST_INTEGER or not -(2**63) <= (number := int(digits, base)) < 2**63:
         raise ReadError(node.line, "this number needs more than 64 bits; quote it if it is text")
@@ -119,13 +134,14 @@ def integer(node: Node, base: int) -> int:
 
 
 def _type_of(node: Node) -> str | None:
+    """Returns kubectl's type for an unquoted word, or None for text and for collections."""
     if not isinstance(node.value, str) or node.style == Style.QUOTED:
         return None
     return next((name for name, pattern in UNQUOTED.items() if pattern.match(node.value)), None)
 
 
 def _json_error(text: str) -> ReadError | None:
-    """None if the text is JSON values, one after the other. Any other text is read as YAML, as by kubectl."""
+    """Returns why the text is not a series of JSON objects, or None if it is one."""
     decoder, position = json.JSONDecoder(parse_int=str), 0
     try:
         while first := _NOT_BLANK.search(text, position):
@@ -142,7 +158,7 @@ def _json_error(text: str) -> ReadError | None:
 
 
 def _json_steps(text: str) -> Iterator[_Step]:
-    """Walks valid JSON for the line of each value, which no JSON parser gives."""
+    """Yields the tokens of valid JSON with their line numbers, which JSON parsers do not report."""
     line = 1
     for found in _JSON_TOKEN.finditer(text):
         match token := found[0]:
@@ -190,19 +206,22 @@ def _scalar_style(event: yaml.ScalarEvent, line: int) -> Style:
 
 
 def _yaml_error(error: yaml.YAMLError, text: str) -> ReadError:
-    """Adds the causes that an editor hides, which the parser does not name and may notice a line late."""
+    """Converts PyYAML's error, and adds a hint about a likely cause such as a tab.
+
+    The previous line is searched too, because the parser may notice the mistake one line late.
+    """
     if not (isinstance(error, yaml.MarkedYAMLError) and error.problem_mark):
         line = text.encode().count(b"\n", 0, getattr(error, "position", 0)) + 1
         return ReadError(line, "is not text in UTF-8 or UTF-16: it has a control character")
     line = error.problem_mark.line + 1
     near = "".join(text.split("\n")[max(line - 2, 0) : line])
-    hint = next((f"({words})" for mark, words in _SLIPS.items() if mark in near), "")
+    hint = next((f"({words})" for mark, words in _HINTS.items() if mark in near), "")
     return ReadError(line, " ".join(filter(None, [error.problem, error.context, hint])))
 
 
 @dataclass(slots=True)
 class _Open:
-    """A collection whose end has not been read."""
+    """A list or mapping that is still being read."""
 
     node: Node
     key: Node | None = None  # In a mapping, the key that waits for its value.
