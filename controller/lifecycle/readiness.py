@@ -58,4 +58,6 @@ def _workers_needed(workload: Workload | None, role: str, threshold: int) -> int
     if workload is None:
         return threshold
     granted, minimum = workload.granted(role), workload.elastic_minimum
+    if keys.PODS_CHANGED in workload.metadata.annotations:  # Its slots may have given way to extras.
+        granted = max(granted, min(threshold, 1))
     return min(threshold or granted, granted) if minimum is None else min(minimum, granted, threshold)

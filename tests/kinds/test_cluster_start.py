@@ -116,3 +116,37 @@ def test_a_cluster_that_failed_on_its_metadata_starts_again_once_that_is_valid(q
 def test_a_cluster_stores_the_field_that_it_failed_on():
     (write,) = steps_of(manifests.spark_cluster("pi", "Not_A_Name"), [], [])
     assert write.body["status"]["invalidField"] == f"metadata.labels[{keys.QUEUE_NAME}]"
+
+
+def member(role, on="base", cpu="1"):
+    made = pod(f"pi-{role}-0", on, cpu=cpu, labels={keys.APP_NAME: "pi", keys.ROLE: role})
+    return replace(made, owner_kind="StatefulSet", owner_name=f"pi-{role}")
+
+
+def with_both_roles(admitted):
+    """Turns the sample Workload's executors into workers, beside a master."""
+    (pod_set,), admission = admitted.spec.pod_sets, admitted.status.admission
+    pod_sets, assignments = (
+        (each.replace(name="master", count=1), each.replace(name="worker"))
+        for each in (pod_set, admission.pod_set_assignments[0])
+    )
+    status = admitted.status.replace(admission=admission.replace(pod_set_assignments=assignments))
+    return admitted.replace(spec=admitted.spec.replace(pod_sets=pod_sets), status=status)
+
+
+def written_status(raw, pods, admitted):
+    steps = steps_of(raw, pods, [with_both_roles(admitted)])
+    return next(step.body["status"] for step in steps if isinstance(step, Replace))
+
+
+@pytest.mark.parametrize(("status", "phase"), [({}, "Submitted"), ({"refusedSince": None}, "Admitted")])
+def test_an_enlarged_master_queues_its_cluster_again_unless_an_earlier_release_started_it(status, phase):
+    raw = started_without_pods(3600, **status)
+    assert written_status(raw, [member("master", cpu="1100m")], workload())["phase"] == phase
+
+
+def test_a_cluster_whose_slots_gave_way_to_extras_is_not_ready_without_a_worker():
+    given_back = {"reclaimablePods": [{"name": "worker", "count": 2}]}
+    admitted = workload(status=given_back, annotations={keys.PODS_CHANGED: "true"})
+    pods = [member("master"), member("worker", on=None, cpu="1100m")]
+    assert written_status(started_without_pods(1), pods, admitted)["phase"] == "Admitted"

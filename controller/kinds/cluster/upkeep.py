@@ -34,15 +34,16 @@ def run(cluster: Cluster) -> Plan:
     """Returns the next plan for a cluster in the state `RunningHealthy`."""
     if (stop := stop_demanded_by_kueue(cluster)) or cluster.spec.suspend:
         return suspend(cluster, stop)
-    starting = cluster.stored.phase != Phase.RUNNING
+    starting = _is_starting(cluster)
     if starting and cluster.lead and (noting := note_oversized_lead(cluster, cluster.lead)):
         message = "Submitted again, since admission made its pods larger than its quota."
         return publish(cluster, begin_attempt(cluster, StateName.SUBMITTED, message), before=noting)
     counts = worker_counts(cluster)
     threshold = counts.min_workers if counts.autoscaled else counts.init_workers
     upkeep = keep_up(cluster, max(threshold, 0), LOST_POD_PATIENCE)
-    missing_since = None if upkeep.ready else _missing_since(cluster, threshold)
-    give_up_at = missing_since and missing_since + START_TIMEOUT
+    lacks_pods = not upkeep.ready and (cluster.lead is None or len(cluster.scaled_pods) < threshold)
+    missing_since = cluster.status.refused_since if starting and lacks_pods else None
+    give_up_at = _give_up_time(cluster, missing_since)
     if give_up_at and cluster.now >= give_up_at:
         return fail(cluster, CREATE_REFUSED, _NO_PODS, guard=cluster.confirm_no_pods)
     applied = _applied_generation(cluster)
@@ -102,17 +103,19 @@ def fail(
     return publish(cluster, enter(cluster, StateName.FAILED, message, reason, status=status), before=guard)
 
 
-def _missing_since(cluster: Cluster, workers: int) -> datetime | None:
-    """Returns since when a StatefulSet of a starting, queued cluster has failed to create a pod.
+def _is_starting(cluster: Cluster) -> bool:
+    """Whether a queued cluster has yet to get all its first pods. One that was taken over never counts."""
+    return cluster.stored.phase != Phase.RUNNING and cluster.status.refused_since is not None
+
+
+def _give_up_time(cluster: Cluster, missing_since: datetime | None) -> datetime | None:
+    """Returns when a starting cluster fails because a StatefulSet cannot create a pod.
 
     Only the StatefulSet's controller sees the refusal, so the operator goes by the missing pod. Workers may
-    be created one after the other, so one counts as missing only if all that exist are ready.
+    be created one after the other, so one counts as refused only if all that exist are ready.
     """
-    if cluster.workload is None or cluster.stored.phase == Phase.RUNNING:
-        return None
-    existing = cluster.scaled_pods
-    missing = cluster.lead is None or (len(existing) < workers and all(pod.ready for pod in existing))
-    return (cluster.status.refused_since or cluster.now) if missing else None
+    refused = cluster.lead is None or all(pod.ready for pod in cluster.scaled_pods)
+    return missing_since + START_TIMEOUT if missing_since and refused else None
 
 
 def _resubmit_if_stateful_set_is_lost(cluster: Cluster) -> Plan | None:
