@@ -77,10 +77,10 @@ spec:
                     description: Replaces {{SPARK_VERSION}} in image names, and is the `spark-version` label.
                   scalaVersion:
                     type: string
-                    description: For the reader; the operator does not use it.
+                    description: For information only. The operator does not use it.
                   jdkVersion:
                     type: string
-                    description: For the reader; the operator does not use it.
+                    description: For information only. The operator does not use it.
               sparkConf:
                 type: object
                 description: Spark's properties.
@@ -189,7 +189,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     ingressSpec:
                       type: object
-                      description: The Ingress's spec. Without rules, one leads to the Service's first port.
+                      description: The Ingress's spec. Without rules, it routes to the Service's first port.
                       x-kubernetes-preserve-unknown-fields: true
               driverHttpRouteList:
                 type: array
@@ -215,7 +215,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     httpRouteSpec:
                       type: object
-                      description: The HTTPRoute's spec, with `parentRefs`. Without rules, one leads to the Service's
+                      description: The HTTPRoute's spec, with `parentRefs`. Without rules, it routes to the Service's
                         first port.
                       x-kubernetes-preserve-unknown-fields: true
               driverGrpcRouteList:
@@ -242,7 +242,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     grpcRouteSpec:
                       type: object
-                      description: The GRPCRoute's spec, with `parentRefs`. Without rules, one leads to the Service's
+                      description: The GRPCRoute's spec, with `parentRefs`. Without rules, it routes to the Service's
                         first port.
                       x-kubernetes-preserve-unknown-fields: true
               applicationTolerations:
@@ -259,11 +259,11 @@ spec:
                     - OnFailure
                   resourceRetainDurationMillis:
                     type: integer
-                    description: How long retained objects are kept. Negative is for ever.
+                    description: How long retained objects are kept. A negative value means for ever.
                     default: -1
                   ttlAfterStopMillis:
                     type: integer
-                    description: How long after its end the application is deleted. Negative is never.
+                    description: How long after its end the application is deleted. A negative value means never.
                     default: -1
                   restartConfig:
                     type: object
@@ -271,8 +271,8 @@ spec:
                     properties:
                       restartPolicy:
                         type: string
-                        description: 'Which ends start a new attempt. Evictions and resuming always do, and are
-                          not counted. Default: Never.'
+                        description: 'Which outcomes start a new attempt. An eviction or a resume always does, and
+                          is not counted. Default: Never.'
                         enum:
                         - Always
                         - Never
@@ -280,23 +280,26 @@ spec:
                         - OnInfrastructureFailure
                       maxRestartAttempts:
                         type: integer
-                        description: 'The most restarts, whatever their cause. Negative is no limit. Default: 3.'
+                        description: 'The most restarts, whatever their cause. A negative value means no limit.
+                          Default: 3.'
                       restartBackoffMillis:
                         type: integer
                         description: 'The wait before a restart. Default: 30000.'
                       restartCounterResetMillis:
                         type: integer
-                        description: An attempt that lasts this long resets the counters. Negative is off.
+                        description: An attempt that lasts this long resets the counters. A negative value turns
+                          this off.
                         default: -1
                       maxRestartOnFailure:
                         type: integer
-                        description: The most restarts after consecutive failures. Negative is no limit.
+                        description: The most restarts after consecutive failures. A negative value means no limit.
                       restartBackoffMillisForFailure:
                         type: integer
                         description: The wait before a restart after a failure.
                       maxRestartOnSchedulingFailure:
                         type: integer
-                        description: The most restarts after consecutive scheduling failures. Negative is no limit.
+                        description: The most restarts after consecutive scheduling failures. A negative value means
+                          no limit.
                       restartBackoffMillisForSchedulingFailure:
                         type: integer
                         description: The wait before a restart after a scheduling failure.
@@ -307,14 +310,15 @@ spec:
                       driverStartTimeoutMillis:
                         type: integer
                         description: 'How long the driver may take to start. Waiting for quota or gates does not
-                          count. 0 is off. Default: 300000.'
+                          count. 0 means no limit. Default: 300000.'
                       driverReadyTimeoutMillis:
                         type: integer
-                        description: 'How long a started driver may take to become ready. 0 is off. Default: 300000.'
+                        description: 'How long a started driver may take to become ready. 0 means no limit. Default:
+                          300000.'
                       executorStartTimeoutMillis:
                         type: integer
-                        description: 'How long `initExecutors` executors may take to become ready. 0 is off. Default:
-                          300000.'
+                        description: 'How long `initExecutors` executors may take to become ready. 0 means no limit.
+                          Default: 300000.'
                       forceTerminationGracePeriodMillis:
                         type: integer
                         description: 'How long a pod may take to stop before it is removed by force. Default: 300000.'
@@ -334,7 +338,7 @@ spec:
                         description: The ready executors needed to count as healthy.
                       maxExecutors:
                         type: integer
-                        description: The ready executors of full capacity.
+                        description: The ready executors needed to count as at full capacity.
           status:
             type: object
             description: What the operator has seen.
@@ -753,10 +757,10 @@ spec:
                     description: Replaces {{SPARK_VERSION}} in image names, and is the `spark-version` label.
                   scalaVersion:
                     type: string
-                    description: For the reader; the operator does not use it.
+                    description: For information only. The operator does not use it.
                   jdkVersion:
                     type: string
-                    description: For the reader; the operator does not use it.
+                    description: For information only. The operator does not use it.
               sparkConf:
                 type: object
                 description: Spark's properties.
@@ -865,7 +869,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     ingressSpec:
                       type: object
-                      description: The Ingress's spec. Without rules, one leads to the Service's first port.
+                      description: The Ingress's spec. Without rules, it routes to the Service's first port.
                       x-kubernetes-preserve-unknown-fields: true
               driverHttpRouteList:
                 type: array
@@ -891,7 +895,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     httpRouteSpec:
                       type: object
-                      description: The HTTPRoute's spec, with `parentRefs`. Without rules, one leads to the Service's
+                      description: The HTTPRoute's spec, with `parentRefs`. Without rules, it routes to the Service's
                         first port.
                       x-kubernetes-preserve-unknown-fields: true
               driverGrpcRouteList:
@@ -918,7 +922,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     grpcRouteSpec:
                       type: object
-                      description: The GRPCRoute's spec, with `parentRefs`. Without rules, one leads to the Service's
+                      description: The GRPCRoute's spec, with `parentRefs`. Without rules, it routes to the Service's
                         first port.
                       x-kubernetes-preserve-unknown-fields: true
               applicationTolerations:
@@ -935,11 +939,11 @@ spec:
                     - OnFailure
                   resourceRetainDurationMillis:
                     type: integer
-                    description: How long retained objects are kept. Negative is for ever.
+                    description: How long retained objects are kept. A negative value means for ever.
                     default: -1
                   ttlAfterStopMillis:
                     type: integer
-                    description: How long after its end the application is deleted. Negative is never.
+                    description: How long after its end the application is deleted. A negative value means never.
                     default: -1
                   restartConfig:
                     type: object
@@ -947,8 +951,8 @@ spec:
                     properties:
                       restartPolicy:
                         type: string
-                        description: 'Which ends start a new attempt. Evictions and resuming always do, and are
-                          not counted. Default: Never.'
+                        description: 'Which outcomes start a new attempt. An eviction or a resume always does, and
+                          is not counted. Default: Never.'
                         enum:
                         - Always
                         - Never
@@ -956,23 +960,26 @@ spec:
                         - OnInfrastructureFailure
                       maxRestartAttempts:
                         type: integer
-                        description: 'The most restarts, whatever their cause. Negative is no limit. Default: 3.'
+                        description: 'The most restarts, whatever their cause. A negative value means no limit.
+                          Default: 3.'
                       restartBackoffMillis:
                         type: integer
                         description: 'The wait before a restart. Default: 30000.'
                       restartCounterResetMillis:
                         type: integer
-                        description: An attempt that lasts this long resets the counters. Negative is off.
+                        description: An attempt that lasts this long resets the counters. A negative value turns
+                          this off.
                         default: -1
                       maxRestartOnFailure:
                         type: integer
-                        description: The most restarts after consecutive failures. Negative is no limit.
+                        description: The most restarts after consecutive failures. A negative value means no limit.
                       restartBackoffMillisForFailure:
                         type: integer
                         description: The wait before a restart after a failure.
                       maxRestartOnSchedulingFailure:
                         type: integer
-                        description: The most restarts after consecutive scheduling failures. Negative is no limit.
+                        description: The most restarts after consecutive scheduling failures. A negative value means
+                          no limit.
                       restartBackoffMillisForSchedulingFailure:
                         type: integer
                         description: The wait before a restart after a scheduling failure.
@@ -983,14 +990,15 @@ spec:
                       driverStartTimeoutMillis:
                         type: integer
                         description: 'How long the driver may take to start. Waiting for quota or gates does not
-                          count. 0 is off. Default: 300000.'
+                          count. 0 means no limit. Default: 300000.'
                       driverReadyTimeoutMillis:
                         type: integer
-                        description: 'How long a started driver may take to become ready. 0 is off. Default: 300000.'
+                        description: 'How long a started driver may take to become ready. 0 means no limit. Default:
+                          300000.'
                       executorStartTimeoutMillis:
                         type: integer
-                        description: 'How long `initExecutors` executors may take to become ready. 0 is off. Default:
-                          300000.'
+                        description: 'How long `initExecutors` executors may take to become ready. 0 means no limit.
+                          Default: 300000.'
                       forceTerminationGracePeriodMillis:
                         type: integer
                         description: 'How long a pod may take to stop before it is removed by force. Default: 300000.'
@@ -1010,7 +1018,7 @@ spec:
                         description: The ready executors needed to count as healthy.
                       maxExecutors:
                         type: integer
-                        description: The ready executors of full capacity.
+                        description: The ready executors needed to count as at full capacity.
           status:
             type: object
             description: What the operator has seen.
@@ -1444,10 +1452,10 @@ spec:
                     description: Replaces {{SPARK_VERSION}} in image names, and is the `spark-version` label.
                   scalaVersion:
                     type: string
-                    description: For the reader; the operator does not use it.
+                    description: For information only. The operator does not use it.
                   jdkVersion:
                     type: string
-                    description: For the reader; the operator does not use it.
+                    description: For information only. The operator does not use it.
               sparkConf:
                 type: object
                 description: Spark's properties.
@@ -1947,10 +1955,10 @@ spec:
                     description: Replaces {{SPARK_VERSION}} in image names, and is the `spark-version` label.
                   scalaVersion:
                     type: string
-                    description: For the reader; the operator does not use it.
+                    description: For information only. The operator does not use it.
                   jdkVersion:
                     type: string
-                    description: For the reader; the operator does not use it.
+                    description: For information only. The operator does not use it.
               sparkConf:
                 type: object
                 description: Spark's properties.

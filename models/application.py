@@ -36,49 +36,49 @@ class DriverIngress(DriverExposure):
     ingress_metadata: Object
     """The Ingress's ObjectMeta."""
     ingress_spec: Object | None = None
-    """The Ingress's spec. Without rules, one leads to the Service's first port."""
+    """The Ingress's spec. Without rules, it routes to the Service's first port."""
 
 
 class DriverHttpRoute(DriverExposure):
     http_route_metadata: Object
     """The HTTPRoute's ObjectMeta."""
     http_route_spec: Object | None = None
-    """The HTTPRoute's spec, with `parentRefs`. Without rules, one leads to the Service's first port."""
+    """The HTTPRoute's spec, with `parentRefs`. Without rules, it routes to the Service's first port."""
 
 
 class DriverGrpcRoute(DriverExposure):
     grpc_route_metadata: Object
     """The GRPCRoute's ObjectMeta."""
     grpc_route_spec: Object | None = None
-    """The GRPCRoute's spec, with `parentRefs`. Without rules, one leads to the Service's first port."""
+    """The GRPCRoute's spec, with `parentRefs`. Without rules, it routes to the Service's first port."""
 
 
 class RestartConfig(Model):
     restart_policy: Literal["Always", "Never", "OnFailure", "OnInfrastructureFailure"] = "Never"
-    """Which ends start a new attempt. Evictions and resuming always do, and are not counted."""
+    """Which outcomes start a new attempt. An eviction or a resume always does, and is not counted."""
     max_restart_attempts: int = 3
-    """The most restarts, whatever their cause. Negative is no limit."""
+    """The most restarts, whatever their cause. A negative value means no limit."""
     restart_backoff_millis: int = 30_000
     """The wait before a restart."""
     restart_counter_reset_millis: int = -1
-    """An attempt that lasts this long resets the counters. Negative is off."""
+    """An attempt that lasts this long resets the counters. A negative value turns this off."""
     max_restart_on_failure: int | None = None
-    """The most restarts after consecutive failures. Negative is no limit."""
+    """The most restarts after consecutive failures. A negative value means no limit."""
     restart_backoff_millis_for_failure: int | None = None
     """The wait before a restart after a failure."""
     max_restart_on_scheduling_failure: int | None = None
-    """The most restarts after consecutive scheduling failures. Negative is no limit."""
+    """The most restarts after consecutive scheduling failures. A negative value means no limit."""
     restart_backoff_millis_for_scheduling_failure: int | None = None
     """The wait before a restart after a scheduling failure."""
 
 
 class TimeoutConfig(Model):
     driver_start_timeout_millis: int = 300_000
-    """How long the driver may take to start. Waiting for quota or gates does not count. 0 is off."""
+    """How long the driver may take to start. Waiting for quota or gates does not count. 0 means no limit."""
     driver_ready_timeout_millis: int = 300_000
-    """How long a started driver may take to become ready. 0 is off."""
+    """How long a started driver may take to become ready. 0 means no limit."""
     executor_start_timeout_millis: int = 300_000
-    """How long `initExecutors` executors may take to become ready. 0 is off."""
+    """How long `initExecutors` executors may take to become ready. 0 means no limit."""
     force_termination_grace_period_millis: int = 300_000
     """How long a pod may take to stop before it is removed by force."""
     termination_requeue_period_millis: int = 2_000
@@ -91,16 +91,16 @@ class ExecutorThresholds(Model):
     min_executors: int = 0
     """The ready executors needed to count as healthy."""
     max_executors: int = 0
-    """The ready executors of full capacity."""
+    """The ready executors needed to count as at full capacity."""
 
 
 class ApplicationTolerations(Model):
     resource_retain_policy: Literal["Always", "Never", "OnFailure"] = "Never"
     """When the driver pod and its objects are kept after the end. Needs `restartPolicy: Never`."""
     resource_retain_duration_millis: int = -1
-    """How long retained objects are kept. Negative is for ever."""
+    """How long retained objects are kept. A negative value means for ever."""
     ttl_after_stop_millis: int = -1
-    """How long after its end the application is deleted. Negative is never."""
+    """How long after its end the application is deleted. A negative value means never."""
     restart_config: RestartConfig = RestartConfig()
     """Whether and when an ended application runs again."""
     application_timeout_config: TimeoutConfig = TimeoutConfig()

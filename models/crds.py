@@ -1,4 +1,4 @@
-"""The CustomResourceDefinitions, generated from the models so that the two cannot drift."""
+"""Generates the CustomResourceDefinitions from the models, so that the two always agree."""
 
 from spark_kueue.models.base import Model, Object
 from spark_kueue.models.resource_type import ResourceType
@@ -6,7 +6,7 @@ from spark_kueue.models.status import Status
 
 # Apache's CRDs store these defaults and no others, and GitOps tools compare what is stored.
 _STORED_DEFAULTS = {"resourceRetainDurationMillis", "ttlAfterStopMillis", "restartCounterResetMillis"}
-# The status has one writer. Tracking the owner of each field would make each write larger and slower.
+# Only the operator writes the status. As one atomic field, it keeps `managedFields` small and writes fast.
 _ATOMIC = {"x-kubernetes-map-type": "atomic"}
 
 
@@ -70,8 +70,8 @@ def _schema(model: type[Model], description: str) -> Object:
 
 
 def _structural(name: str, schema: Object, named: Object) -> Object:
-    """Kubernetes takes no references and no unions, and prunes what a schema does not name."""
-    if "anyOf" in schema:  # Only ever `X | None`, and the API server drops nulls.
+    """Converts pydantic's JSON schema to a structural schema, which may have no `$ref` or union."""
+    if "anyOf" in schema:  # The only union is `X | None`. The API server drops nulls, so X is enough.
         schema = schema["anyOf"][0] | schema
     if "$ref" in schema:
         schema = named[schema["$ref"].rpartition("/")[2]] | schema
@@ -85,7 +85,7 @@ def _structural(name: str, schema: Object, named: Object) -> Object:
         result["description"] += f" Default: {default}."
     if "properties" in schema:
         result["properties"] = {
-            key: _structural(key, each, named) for key, each in schema["properties"].items()
+            key: _structural(key, sub, named) for key, sub in schema["properties"].items()
         }
     if "items" in schema:
         result["items"] = _structural("", schema["items"], named)
@@ -97,7 +97,7 @@ def _structural(name: str, schema: Object, named: Object) -> Object:
 
 
 def _without_required(schema: Object) -> Object:
-    """Apache's status schema requires nothing, and what it accepts stays valid."""
+    """Makes every field optional, as in Apache's status schema, so that its statuses stay valid."""
     return {
         key: _without_required(value) if isinstance(value, dict) else value
         for key, value in schema.items()

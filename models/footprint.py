@@ -1,10 +1,10 @@
-"""What a pod asks of a node, in a form that thousands of cached pods can share."""
+"""Reduces a pod's spec to its resource requests, called its footprint, and adds them up."""
 
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain
-from math import ceil
+from math import ceil, inf
 from typing import TypeAlias
 
 from spark_kueue.models.base import Object
@@ -12,13 +12,14 @@ from spark_kueue.models.quantity import quantity
 
 Footprint: TypeAlias = tuple[tuple[str, str, str], ...]  # holder, resource, quantity
 
-# A holder is the pod, a container's name, or an init container's name behind its prefix.
+# The holder of a request is a container's name, with a prefix for an init container, or empty for the pod.
 _POD, _INIT, _SIDECAR = "", "init:", "sidecar:"
 _RUNTIME, _CLAIM = "runtime ", "claim "
-_LONGEST_SHARED = 1000  # Characters. What is shared outlives its pods.
+_LONGEST_SHARED = 1000  # In characters. Larger footprints are not shared, since the cache outlives pods.
 
 
 def footprint(pod_spec: Object) -> Footprint:
+    """Returns the pod's requests. Equal footprints are one object, which thousands of pods can share."""
     holders = [
         ((_SIDECAR if each.get("restartPolicy") == "Always" else _INIT) + each["name"], each)
         for each in pod_spec.get("initContainers", ())
@@ -34,7 +35,7 @@ def footprint(pod_spec: Object) -> Footprint:
 
 
 def _charged_by_name(pod_spec: Object) -> Iterator[str]:
-    """Kueue looks up what these cost: a runtime's overhead, and a claim's devices."""
+    """Yields an entry for the RuntimeClass and for each device claim. Only Kueue knows what they cost."""
     if runtime := pod_spec.get("runtimeClassName"):
         yield f"{_RUNTIME}{runtime}"
     for claim in pod_spec.get("resourceClaims", ()):
@@ -43,7 +44,7 @@ def _charged_by_name(pod_spec: Object) -> Iterator[str]:
 
 
 def requests(resources: Object) -> Object:
-    """A missing request takes the limit, as the API server does for a real pod."""
+    """Returns a container's requests. A missing one defaults to the limit, as in the API server."""
     return {**resources.get("limits", {}), **resources.get("requests", {})}
 
 
@@ -54,28 +55,25 @@ def _shared(value: Footprint) -> Footprint:
 
 def fits(asked: Footprint, slot: Footprint) -> bool:
     """Whether each container of a pod template asks for no more than in the template that was admitted."""
-    granted = {(container, resource): amount for container, resource, amount in slot}
-    for container, resource, amount in asked:
-        if (container, resource) not in granted or thousandths(amount) > thousandths(
-            granted[container, resource]
-        ):
-            return False
-    return charged(asked) <= charged(slot)
+    granted = {(container, resource): thousandths(amount) for container, resource, amount in slot}
+    within = all(thousandths(amount) <= granted.get((holder, name), -inf) for holder, name, amount in asked)
+    return within and charged(asked) <= charged(slot)
 
 
 def thousandths(amount: str) -> int:
+    """Returns a quantity in thousandths of its unit, such as 1500 for "1.5"."""
     return ceil((quantity(amount) or 0) * 1000)
 
 
 def is_resource(name: str) -> bool:
-    """False for the entries that stand for a runtime class or a device claim."""
+    """Whether a footprint's entry is a resource such as `cpu`, and not a RuntimeClass or a device claim."""
     return not name.startswith((_RUNTIME, _CLAIM))
 
 
 def charged(entries: Footprint) -> Counter[str]:
     """Returns the pod's total of each resource, in thousandths.
 
-    An init container runs alone, but for the sidecars that were started before it.
+    An init container counts only together with the sidecars that start before it, as in the scheduler.
     """
     lasting: Counter[str] = Counter()
     peak: Counter[str] = Counter()

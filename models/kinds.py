@@ -1,4 +1,7 @@
-"""The kinds of Kubernetes and its add-ons that the operator reads or writes. Ours are with their specs."""
+"""The kinds of Kubernetes and its add-ons that the operator reads or writes.
+
+SparkApplication and SparkCluster are defined beside their specs.
+"""
 
 from typing import Final, NamedTuple
 

@@ -1,4 +1,4 @@
-"""The fields of Kueue's `v1beta2` objects that we read. Writes are patches, so the rest survives."""
+"""The fields of Kueue's `v1beta2` objects that the operator reads. See also `workload_writes.py`."""
 
 from typing import Annotated
 
@@ -38,6 +38,7 @@ class PodSet(Model):
 
     @property
     def required_level(self) -> str | None:
+        """The node label, such as that of a rack, whose value all pods of the set must share."""
         return (self.topology_request or {}).get("required")
 
     @property
@@ -112,9 +113,13 @@ class Workload(Model):
         return next((each for each in self.status.conditions if each.type == name), None)
 
     def holds(self, name: str) -> Condition | None:
-        """The condition, if it is true."""
+        """Returns the condition of this type if its status is True."""
         found = self.condition(name)
         return found if found and found.status == "True" else None
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
 
     @property
     def owner(self) -> OwnerReference | None:
@@ -122,17 +127,17 @@ class Workload(Model):
 
     @property
     def extra_for(self) -> str | None:
-        """The UID of the one pod that this Workload is an extra for. A surplus adds a slash and a hash."""
+        """The pod's UID if this Workload is for a single pod. A surplus appends a slash and a hash."""
         return self.metadata.annotations.get(keys.EXTRA_FOR_POD)
 
     @property
     def is_surplus(self) -> bool:
-        """Whether it is an extra for only the part of a pod that exceeds the pod's slot."""
+        """Whether it covers only the amount by which one pod exceeds the quota that the pod has."""
         return "/" in (self.extra_for or "")
 
     @property
     def elastic_minimum(self) -> int | None:
-        """Set on the base of a job whose size varies: how many pods make it ready."""
+        """How many executors or workers make the job ready. None if their number is fixed."""
         annotations = self.metadata.annotations
         text = annotations.get(keys.ELASTIC_MINIMUM) or annotations.get(keys.PODS_READY_EXECUTOR, "")
         return int(text) if text.isdecimal() and len(text) <= 10 else None
@@ -143,19 +148,18 @@ class Workload(Model):
 
     @property
     def must_be_cleared(self) -> bool:
-        """Kueue only marks an eviction. Giving the reservation back is up to the job's controller."""
+        """Whether it is evicted and still has quota. Kueue leaves freeing that to the job's controller."""
         return self.reserved and self.holds("Evicted") is not None
 
     @property
     def over(self) -> bool:
+        """Whether it is finished or being deleted, so that it will never be admitted again."""
         return bool(self.metadata.deletion_timestamp or self.holds("Finished"))
 
     @property
     def admitted(self) -> bool:
         """Whether pods may run. `Admitted` alone stays true on an evicted or finished Workload."""
-        return bool(
-            self.holds("Admitted") and self.spec.active and not self.holds("Evicted") and not self.over
-        )
+        return bool(self.holds("Admitted") and self.spec.active and not (self.holds("Evicted") or self.over))
 
     def pod_set(self, name: str) -> PodSet | None:
         return next((each for each in self.spec.pod_sets if each.name == name), None)
@@ -165,19 +169,19 @@ class Workload(Model):
         return next((each for each in assignments if each.name == name), None)
 
     def in_topology(self, name: str) -> bool:
-        """By the assignment, not the request: a queue with only topology flavors assigns one unasked."""
+        """Whether Kueue assigned the pod set a topology. It may do so even if none was requested."""
         assignment = self.assignment(name)
         return bool(assignment and assignment.topology_assignment)
 
     def admitted_count(self, name: str) -> int:
-        """How many pods of the set Kueue admitted, including those whose quota was given back since."""
+        """Returns how many pods of the set Kueue admitted, including those whose quota was given back."""
         pod_set, assignment = self.pod_set(name), self.assignment(name)
         if pod_set is None or assignment is None:
             return 0
         return pod_set.count if assignment.count is None else min(pod_set.count, assignment.count)
 
     def granted(self, name: str) -> int:
-        """How many pods of the set have quota. Kueue takes reclaimed pods off the count that was asked."""
+        """Returns how many pods of the set have quota. Reclaimed pods come off the spec's count."""
         pod_set = self.pod_set(name)
         reclaimed = sum(each.count for each in self.status.reclaimable_pods if each.name == name)
         return min(pod_set.count - reclaimed, self.admitted_count(name)) if pod_set else 0

@@ -1,4 +1,4 @@
-"""What Kubernetes accepts as a name, a label key or a label value."""
+"""Checks whether Kubernetes accepts a text as a name, a label key or a label value."""
 
 import re
 

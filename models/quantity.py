@@ -1,4 +1,4 @@
-"""Kubernetes' resource quantities, which the API server respells: 1024Mi comes back as 1Gi."""
+"""Parses Kubernetes' resource quantities. Their text cannot be compared, since 1024Mi is stored as 1Gi."""
 
 import re
 from decimal import Decimal
@@ -11,11 +11,11 @@ _MULTIPLIERS = (
     | {suffix + "i": Decimal(1024) ** power for power, suffix in enumerate("KMGTPE", 1)}
 )
 _QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:([eE][+-]?\d{1,3})|([KMGTPE]i|[numkMGTPE]?))", re.ASCII)
-_LONGEST = 64  # Keeps both the search and the cache small.
+_LONGEST = 64  # Longer text is refused, which keeps matching fast and the cache small.
 
 
 def quantity(text: str) -> Decimal | None:
-    """None if the text is no quantity."""
+    """Returns the number that the text stands for, or None if it is not a quantity."""
     return _parsed(text) if len(text) <= _LONGEST else None
 
 

@@ -1,4 +1,4 @@
-"""Kubernetes' label selectors in their text form, for the matches that no API server makes for us."""
+"""Parses label selectors such as `a=b,c notin (d)`, and matches them against cached labels."""
 
 import re
 from collections.abc import Mapping
@@ -44,7 +44,6 @@ def _parse_term(text: str) -> _Term:
         if found := pattern.fullmatch(text):
             operator = found["operator"]
             values = frozenset(value.strip() for value in found["values"].split(","))
-            return _Term(
-                found["key"], None if operator in ("", "!") else values, operator in ("!", "!=", "notin")
-            )
+            negated = operator in ("!", "!=", "notin")
+            return _Term(found["key"], None if operator in ("", "!") else values, negated)
     raise ValueError(f"{text!r} is not a label selector such as a=b, a!=b, a in (b,c), a or !a")

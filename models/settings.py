@@ -16,7 +16,7 @@ REDACTED: Final = "*********(redacted)"
 
 
 def _key(name: str, *, live: bool = False, **bounds: Any) -> Any:
-    """`live` keys follow the dynamic configuration without a restart."""
+    """Declares a property's name and bounds. A `live` property can be changed without a restart."""
     alias = name if name.startswith("spark.") else PREFIX + name
     return Field(alias=alias, json_schema_extra={"live": live}, **bounds)
 
@@ -44,7 +44,7 @@ def _urls(texts: tuple[str, ...]) -> tuple[str, ...]:
             valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
         except ValueError:
             valid = False
-        if not valid:  # Not quoted, since it may hold a password.
+        if not valid:  # The message leaves the URL out, since it may hold a password.
             raise ValueError(f"entry {number} is not an http: or https: URL with a valid host and port")
     return texts
 
@@ -102,7 +102,7 @@ class Settings(Model):
     parallelism: Annotated[int, _key("reconciler.parallelism")] = 50
     """How many resources are reconciled at once. 0 or less means 500."""
     resync_seconds: Annotated[float, _key("reconciler.intervalSeconds", live=True, ge=0)] = 0
-    """How often every resource is looked at without a cause. 0 means never."""
+    """How often every resource is reconciled even if nothing has changed. 0 means never."""
     termination_timeout_seconds: Annotated[float, _key("reconciler.terminationTimeoutSeconds", ge=0)] = 20
     """How long work in progress may take to finish after SIGTERM."""
     trim_history: Annotated[bool, _key("reconciler.trimStateTransitionHistoryEnabled", live=True)] = True
@@ -114,7 +114,7 @@ class Settings(Model):
     missing_driver_grace_seconds: Annotated[
         float, _key("reconciler.missingDriverGracePeriodSeconds", live=True, ge=0)
     ] = 60
-    """How old a state must be before a driver that nobody saw end counts as lost."""
+    """How long after the last change of state a missing driver pod counts as lost."""
 
     log_conf: Annotated[bool, _key("spark.logConf")] = False
     """Whether the settings are logged at the start."""
@@ -132,7 +132,7 @@ class Settings(Model):
     lease_name: Annotated[str, _key("leaderElection.leaseName")] = "spark-operator-lease"
     """The Lease that the leader holds."""
     lease_duration_seconds: Annotated[int, _key("leaderElection.leaseDurationSeconds", gt=0)] = 15
-    """How long others wait for a silent leader. Of these three times, unset ones fit the others."""
+    """How long a lease lasts without renewal. Lease times that are unset adapt to those that are set."""
     renew_deadline_seconds: Annotated[float, _key("leaderElection.renewDeadlineSeconds", gt=0)] = 10
     """How long a leader goes on without renewing."""
     retry_period_seconds: Annotated[float, _key("leaderElection.retryPeriodSeconds", gt=0)] = 2
@@ -159,7 +159,7 @@ class Settings(Model):
     sync_timeout_seconds: Annotated[float, _key("informer.cacheSyncTimeoutSeconds", gt=0)] = 30
     """How long the start waits for all namespaces, before work begins in those that could be listed."""
     stop_on_informer_failure: Annotated[bool, _key("informer.terminateOnInformerFailureEnabled")] = False
-    """Whether the operator exits instead."""
+    """Whether the operator exits if a namespace cannot be listed within that time."""
 
     probe_port: Annotated[int, _key("health.probePort", ge=0, le=65535)] = 19091
     """The port of `/healthz` and `/readyz`. 0 picks a free one."""
@@ -173,7 +173,8 @@ class Settings(Model):
     """The path of the metrics."""
 
 
-# Without one of these, the operator would take others' resources, or run jobs twice, unqueued or not at all.
+# A bad value of these is an error. With the default in its place, the operator could handle another
+# operator's resources, or run jobs twice, without Kueue or not at all.
 VITAL: Final = {
     PREFIX + key
     for key in (
@@ -184,7 +185,7 @@ VITAL: Final = {
     )
 }
 
-# Apache's keys that are accepted and have no effect, under the reason.
+# Apache's properties that are accepted and have no effect, grouped by the reason why.
 IGNORED: Final = {
     "There is no JVM.": (
         "periodicGC.intervalSeconds",

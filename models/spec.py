@@ -9,9 +9,9 @@ class RuntimeVersions(Model):
     spark_version: str
     """Replaces {{SPARK_VERSION}} in image names, and is the `spark-version` label."""
     scala_version: str | None = None
-    """For the reader; the operator does not use it."""
+    """For information only. The operator does not use it."""
     jdk_version: str | None = None
-    """For the reader; the operator does not use it."""
+    """For information only. The operator does not use it."""
 
 
 class SparkSpec(Model):

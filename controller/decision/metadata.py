@@ -7,7 +7,7 @@ from spark_kueue.models.base import Object
 
 
 def owner_reference(owner: Ref) -> Object:
-    """Kueue follows controller references from a pod up to its job."""
+    """Returns a controller reference to `owner`. Kueue follows such references from a pod up to its job."""
     return {
         "apiVersion": owner.kind.api_version,
         "kind": owner.kind.name,
@@ -23,7 +23,5 @@ def owned_by(owner: Ref, manifest: Object) -> Object:
 
 
 def annotated(manifest: Object, annotations: Mapping[str, str]) -> Object:
-    metadata = manifest["metadata"]
-    return manifest | {
-        "metadata": metadata | {"annotations": {**metadata.get("annotations", {}), **annotations}}
-    }
+    combined = {**manifest["metadata"].get("annotations", {}), **annotations}
+    return manifest | {"metadata": manifest["metadata"] | {"annotations": combined}}

@@ -1,32 +1,36 @@
-"""What an admission adds to a pod. Kueue's side derives it and Spark's builders apply it."""
+"""Adds to a pod what it needs to run on the quota that Kueue admitted.
+
+`kueue/assignments.py` works out a `Placement`, and the builders in `spark/` apply it with `place`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from spark_kueue.models.base import Object, SpecError
+from spark_kueue.models.dicts import without_empty
 
 
 @dataclass(frozen=True, slots=True)
 class Placement:
-    count: int | None = None  # Replaces the spec's executor count.
     labels: Mapping[str, str] = field(default_factory=dict)
     annotations: Mapping[str, str] = field(default_factory=dict)
     node_selector: Mapping[str, str] = field(default_factory=dict)
     tolerations: tuple[Object, ...] = ()
     gates: tuple[str, ...] = ()
+    count: int | None = None  # Replaces the spec's executor count.
 
 
 def merged(field_name: str, first: Mapping[str, str], second: Mapping[str, str]) -> dict[str, str]:
+    """Returns the entries of both maps. A key with two different values is an error in `field_name`."""
     for key, value in second.items():
         if first.get(key, value) != value:
-            raise SpecError(
-                f"{field_name}[{key}]", f"is {first[key]!r}, but Kueue's admission needs {value!r}"
-            )
+            problem = f"is {first[key]!r}, but Kueue's admission needs {value!r}"
+            raise SpecError(f"{field_name}[{key}]", problem)
     return {**first, **second}
 
 
 def place(pod: Object, placement: Placement) -> Object:
-    """A copy of a pod or pod template with the placement added."""
+    """Returns a copy of a pod or pod template with the placement added."""
     metadata, spec = pod.get("metadata", {}), pod.get("spec", {})
     tolerations, gates = spec.get("tolerations", []), spec.get("schedulingGates", [])
     new_gates = [{"name": name} for name in placement.gates]
@@ -39,7 +43,5 @@ def place(pod: Object, placement: Placement) -> Object:
         "tolerations": tolerations + [each for each in placement.tolerations if each not in tolerations],
         "schedulingGates": gates + [gate for gate in new_gates if gate not in gates],
     }
-    return pod | {
-        "metadata": metadata | {key: value for key, value in metadata_changes.items() if value},
-        "spec": spec | {key: value for key, value in spec_changes.items() if value},
-    }
+    metadata, spec = metadata | without_empty(metadata_changes), spec | without_empty(spec_changes)
+    return pod | {"metadata": metadata, "spec": spec}

@@ -1,7 +1,7 @@
-"""What a decision returns: guarded writes in order, as frozen data.
+"""The result of a decision: API requests, as immutable data, that the runtime then sends in order.
 
-A plan stops at its first failure and the process may die between any two steps, so every prefix of a
-plan must be safe. After a plan with steps, the resource is decided afresh.
+A plan stops at its first failure, and the process may die between any two steps. So it must be safe to run
+only the first few steps of any plan. After a plan with steps, the resource is decided again.
 """
 
 from collections.abc import Mapping
@@ -13,12 +13,12 @@ from spark_kueue.models.base import Object
 from spark_kueue.models.kinds import Kind
 from spark_kueue.models.reason import Reason
 
-LONGEST_MESSAGE = 1024  # Of an event, and so of a status.
-TOO_LARGE = 413
+LONGEST_MESSAGE = 1024  # Kubernetes' limit for an event's message. Messages in the status follow it too.
+TOO_LARGE = 413  # The HTTP status code.
 
 
 class Ref(NamedTuple):
-    """An object as the decision saw it. A write to any other version of it is a conflict."""
+    """Identifies an object, with the UID and the resourceVersion that the decision saw."""
 
     kind: Kind
     namespace: str
@@ -28,32 +28,31 @@ class Ref(NamedTuple):
 
 
 def ref_of(kind: Kind, metadata: Object) -> Ref:
-    return Ref(
-        kind, metadata.get("namespace", ""), metadata["name"], metadata["uid"], metadata["resourceVersion"]
-    )
+    namespace = metadata.get("namespace", "")
+    return Ref(kind, namespace, metadata["name"], metadata["uid"], metadata["resourceVersion"])
 
 
 @dataclass(frozen=True, slots=True)
 class Reuse:
-    """Lets a Create succeed on someone else's object that has the same content. It is left as it is."""
+    """Lets a Create succeed if someone else's object has the same name and content. That is not changed."""
 
-    # An owned object with these labels is left over from an earlier run, and is about to be collected.
+    # An object with an owner and these labels is not reused. It is from an earlier run, and will be deleted.
     unless_labelled: Mapping[str, str]
 
 
 @dataclass(frozen=True, slots=True)
 class Create:
-    """If the name is taken, that is success when the object there has the body's first owner."""
+    """Creates an object. It also succeeds if the object already exists with the same first owner."""
 
     body: Object
     reuse: Reuse | None = None
-    # An annotation. If our own earlier object has another value, that is a conflict instead of success.
+    # The key of an annotation. If the existing object has another value for it, the step is a conflict.
     stamp: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Patch:
-    """A JSON merge patch, guarded by the version."""
+    """Sends a JSON merge patch. It is a conflict if the resourceVersion has changed."""
 
     ref: Ref
     body: Object
@@ -62,7 +61,10 @@ class Patch:
 
 @dataclass(frozen=True, slots=True)
 class Replace:
-    """A PUT, guarded by the version. The writer adds the kind and the identity to the body."""
+    """Replaces an object with a PUT. It is a conflict if the resourceVersion has changed.
+
+    The writer adds the kind and the identity from `ref` to the body.
+    """
 
     ref: Ref
     body: Object
@@ -71,7 +73,7 @@ class Replace:
 
 @dataclass(frozen=True, slots=True)
 class Delete:
-    """Guarded by the UID alone. An object that is already gone is success."""
+    """Deletes the object with this UID, whatever its resourceVersion. It succeeds if the object is gone."""
 
     ref: Ref
     force: bool = False
@@ -80,7 +82,10 @@ class Delete:
 
 @dataclass(frozen=True, slots=True)
 class ConfirmNoOthers:
-    """Lists live. Objects outside `known_uids` enter the cache and end the plan as a conflict."""
+    """Lists objects from the API server, to check that the cache has missed none.
+
+    An object outside `known_uids` is added to the cache, and ends the plan as a conflict.
+    """
 
     kind: Kind
     namespace: str
@@ -90,14 +95,14 @@ class ConfirmNoOthers:
 
 @dataclass(frozen=True, slots=True)
 class ConfirmNameFree:
-    """Reads live. If the name is taken, the Create that is to come later is rejected now."""
+    """Asks the API server whether a later Create would find its name taken, and if so rejects it now."""
 
     create: Create
 
 
 @dataclass(frozen=True, slots=True)
 class Together:
-    """Independent sequences, run side by side. All are tried; the first failure is the step's."""
+    """Runs independent sequences of steps in parallel. All are tried, and the first failure is reported."""
 
     branches: tuple[tuple["Step", ...], ...]
 
@@ -107,12 +112,12 @@ Step: TypeAlias = Create | Patch | Replace | Delete | ConfirmNoOthers | ConfirmN
 
 @dataclass(frozen=True, slots=True)
 class Rejection:
-    """The API server refused a step, or keeps failing it. A conflict is neither."""
+    """Reports a step that the API server refused or keeps failing. Conflicts are not reported this way."""
 
     step: Step
     code: int
     message: str
-    existing: Object | None = None  # The metadata of the foreign object that holds a Create's name.
+    existing: Object | None = None  # The metadata of someone else's object that has a Create's name.
 
     @property
     def transient(self) -> bool:
@@ -131,11 +136,15 @@ class Event:
 
 @dataclass(frozen=True, slots=True)
 class TemplateFile:
+    """Reads a pod template from a file or a URL."""
+
     location: str
 
 
 @dataclass(frozen=True, slots=True)
 class NodeLabels:
+    """Reads the labels of a node."""
+
     node: str
 
 
@@ -147,22 +156,22 @@ class TrialPod:
     manifest: bytes  # JSON, so that the lookup can be a dictionary's key.
 
 
-# A slow or rare read. It runs beside the workers, and its answer is in the next snapshot.
+# A slow or rare read. It runs in the background, and later snapshots remember its answer.
 Lookup: TypeAlias = TemplateFile | NodeLabels | TrialPod
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
     steps: tuple[Step, ...] = ()
-    wake_at: datetime | None = None
+    wake_at: datetime | None = None  # When to decide again even if nothing changes.
     events: tuple[Event, ...] = ()  # Sent once the steps have succeeded, or at least the status write.
     lookups: tuple[Lookup, ...] = ()
-    # If any, they are the facts of later snapshots once the steps have succeeded.
+    # Once the steps have succeeded, later snapshots remember these facts instead of any earlier ones.
     remember: tuple[str, ...] = ()
 
 
 def unchanged(ref: Ref) -> Patch:
-    """A write that changes nothing, and so only fails if the cache is behind."""
+    """Returns an empty patch. It stops the plan if the object has changed since the cache saw it."""
     return Patch(ref, {})
 
 

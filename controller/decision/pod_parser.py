@@ -10,13 +10,14 @@ from spark_kueue.controller.decision.plan import LONGEST_MESSAGE, ref_of
 from spark_kueue.controller.decision.pods import Driver, Pod, Trouble, has_exited_cleanly
 from spark_kueue.models import keys
 from spark_kueue.models.base import Object
+from spark_kueue.models.dicts import pick
 from spark_kueue.models.footprint import Footprint, footprint
 from spark_kueue.models.kinds import POD
 
 _ORDINARY_WAITS = {"ContainerCreating", "PodInitializing"}
 _LONGEST_GRACE_SECONDS = 10**8
 _NO_DEVICES: frozenset[str] = frozenset()
-# What a gated pod's own Workload and the patch that lifts its gate are made from.
+# The fields of a pod's spec, besides its containers, that affect its quota or its choice of node.
 SCHEDULING_FIELDS = (
     "affinity",
     "nodeSelector",
@@ -30,6 +31,7 @@ SCHEDULING_FIELDS = (
 
 
 def parse_pod(raw: Object, label: str) -> Pod | None:
+    """Returns None for a pod without `label`, the label that holds the name of the pod's resource."""
     metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status", {})
     labels = metadata.get("labels", {})
     if label not in labels:
@@ -76,9 +78,10 @@ def parse_pod(raw: Object, label: str) -> Pod | None:
 
 
 def _deletion(metadata: Object) -> tuple[datetime | None, timedelta]:
+    """Returns when a deleted pod's grace period ends, and how long that period is."""
     seconds = metadata.get("deletionGracePeriodSeconds", 0)
     grace = timedelta(seconds=min(seconds, _LONGEST_GRACE_SECONDS))
-    if seconds > _LONGEST_GRACE_SECONDS:  # Written for "never", and no datetime holds its end.
+    if seconds > _LONGEST_GRACE_SECONDS:  # Such a value means "never", and would overflow a datetime.
         return datetime.fromisoformat(metadata["creationTimestamp"]) + grace, grace
     deadline = metadata.get("deletionTimestamp")
     return datetime.fromisoformat(deadline) if deadline else None, grace
@@ -87,9 +90,8 @@ def _deletion(metadata: Object) -> tuple[datetime | None, timedelta]:
 def _spark_exit(spec: Object, containers: list[Object]) -> Object | None:
     """Returns how an executor's Spark container ended, if it has."""
     spark = _spark_container(spec, "SPARK_EXECUTOR_ID")
-    return next(
-        (each.get("state", {}).get("terminated") for each in containers if each["name"] == spark), None
-    )
+    state: Object = next((each.get("state", {}) for each in containers if each["name"] == spark), {})
+    return state.get("terminated")
 
 
 def _spark_container(spec: Object, variable: str) -> str:
@@ -101,7 +103,7 @@ def _spark_container(spec: Object, variable: str) -> str:
 
 
 def _added_devices(metadata: Object, requested: Footprint) -> frozenset[str]:
-    """`managedFields` lists what clients wrote, and leaves out what admission then added."""
+    """Returns the devices that admission added. `managedFields` lists only what clients wrote."""
     devices = [resource for _, resource, _ in requested if "/" in resource]
     if not devices or "managedFields" not in metadata:
         return _NO_DEVICES
@@ -118,9 +120,8 @@ def _trouble(status: Object, scheduled: Object) -> Trouble | None:
         if waiting.get("reason") and waiting["reason"] not in _ORDINARY_WAITS:
             return Trouble(waiting["reason"], _cut(waiting.get("message", f"container {container['name']}")))
         if ended.get("exitCode"):
-            return Trouble(
-                ended.get("reason", "Error"), f"container {container['name']} exited {ended['exitCode']}"
-            )
+            message = f"container {container['name']} exited {ended['exitCode']}"
+            return Trouble(ended.get("reason", "Error"), message)
     return Trouble(status["reason"], _cut(status.get("message", ""))) if status.get("reason") else None
 
 
@@ -134,13 +135,9 @@ def _gated_manifest(metadata: Object, spec: Object) -> Object:
 
 
 def _scheduling_spec(spec: Object) -> Object:
-    kept = {key: spec[key] for key in (*SCHEDULING_FIELDS, "schedulingGates") if key in spec}
-    for group in ("initContainers", "containers"):
-        if group in spec:
-            kept[group] = [
-                {key: each[key] for key in ("name", "image", "resources", "restartPolicy") if key in each}
-                for each in spec[group]
-            ]
+    kept = pick(spec, *SCHEDULING_FIELDS, "schedulingGates")
+    for group, containers in pick(spec, "initContainers", "containers").items():
+        kept[group] = [pick(each, "name", "image", "resources", "restartPolicy") for each in containers]
     return kept
 
 
@@ -162,19 +159,9 @@ def _stopped_at(metadata: Object) -> datetime | None:
 
 
 def _trimmed_status(status: Object) -> Object:
-    kept: Object = {
-        key: status[key] for key in ("phase", "reason", "message", "startTime", "conditions") if key in status
-    }
-    for group in ("initContainerStatuses", "containerStatuses"):
-        if group in status:
-            kept[group] = [
-                {
-                    key: each[key]
-                    for key in ("name", "ready", "restartCount", "state", "lastState")
-                    if key in each
-                }
-                for each in status[group]
-            ]
+    kept = pick(status, "phase", "reason", "message", "startTime", "conditions")
+    for group, statuses in pick(status, "initContainerStatuses", "containerStatuses").items():
+        kept[group] = [pick(each, "name", "ready", "restartCount", "state", "lastState") for each in statuses]
     return kept
 
 

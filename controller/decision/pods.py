@@ -14,28 +14,31 @@ _MOST_CONDITIONS_STORED = 10
 
 @dataclass(frozen=True, slots=True)
 class Trouble:
+    """Why a pod is not running properly, such as Unschedulable or ImagePullBackOff."""
+
     reason: str
     message: str
 
 
 @dataclass(frozen=True, slots=True)
 class Driver:
-    """What only a driver pod is asked."""
+    """The fields that are kept only for driver pods."""
 
-    container: str  # Spark's own.
+    container: str  # The name of the container that runs Spark.
     sidecars: frozenset[str]  # Init containers that keep running.
-    stopped_at: datetime | None  # When we told the kubelet to stop it and keep it.
+    stopped_at: datetime | None  # When we set activeDeadlineSeconds, which stops the pod and keeps it.
     status: Object
     app_id: str | None = None
 
     @property
     def spark(self) -> Object:
+        """The status of Spark's container, or an empty one."""
         statuses = self.status.get("containerStatuses", ())
         return next((each for each in statuses if each["name"] == self.container), {})
 
     @property
     def evidence(self) -> Object:
-        """The status, short enough to be stored: Spark's container, and the most telling of the others."""
+        """The pod's status, shortened for the resource's status. Spark's and failed containers go first."""
 
         def interest(container: Object) -> tuple[bool, bool]:
             is_well = container.get("ready") or has_exited_cleanly(container)
@@ -53,7 +56,7 @@ class Driver:
 @dataclass(frozen=True, slots=True)
 class Pod:
     ref: Ref
-    job: str  # The value of our name label. Anyone can write it, so ownership goes by the owner.
+    job: str  # The resource's name, from a label. Anyone can set a label, so only the owner is proof.
     role: str
     owner_kind: str | None
     owner_name: str | None
@@ -61,30 +64,30 @@ class Pod:
     created: str
     phase: str
     ready: bool
-    exited_cleanly: bool  # The kubelet reports this a moment before the phase.
+    exited_cleanly: bool  # A container exited 0. The kubelet reports that just before the phase.
     has_running_container: bool
     # An executor's Spark container has exited, and a sidecar keeps the pod alive. The exit is in `trouble`.
     outlives_spark: bool
     node: str | None
     gates: tuple[str, ...]
-    workload: str | None
+    workload: str | None  # The name of the Workload whose quota it uses.
     footprint: Footprint
-    overhead: Footprint  # What its RuntimeClass costs on top.
+    overhead: Footprint  # What its RuntimeClass adds to the requests.
     added_devices: frozenset[str]  # Extended resources that admission added, not the pod's creator.
-    applied_hash: str | None
+    applied_hash: str | None  # The hash of the spec that a driver was built from.
     trouble: Trouble | None
-    counted_by_kueue: bool
+    counted_by_kueue: bool  # Kueue's pod integration has queued it on its own.
     deletion_deadline: datetime | None
     deletion_grace: timedelta
-    # Removing a pod at once takes the API server two writes, and a cut request stops between them.
+    # The API server deletes a pod in two writes, and an interrupted request made only the first of them.
     half_deleted: bool
-    gated_manifest: Object | None  # Only while it carries our gate.
+    gated_manifest: Object | None  # Its metadata and scheduling fields, while it has the quota gate.
     sizing: Object | None  # The scheduling fields of a queued master, or of a driver that has not started.
     driver: Driver | None
 
     @property
     def live(self) -> bool:
-        """Whether it occupies a node or may come to. A terminating pod still does."""
+        """Whether the pod occupies a node or may do so later. A terminating pod still counts."""
         return self.phase not in ("Succeeded", "Failed")
 
     @property
@@ -98,4 +101,5 @@ class Pod:
 
 
 def has_exited_cleanly(container: Object) -> bool:
+    """Whether this container status shows an exit with code 0."""
     return bool(container.get("state", {}).get("terminated", {}).get("exitCode") == 0)

@@ -1,1 +1,11 @@
-"""Pure decisions about Kueue, written once for applications and clusters."""
+"""Decides what to write to Kueue's Workloads and to queued pods. It does no I/O, and serves every kind.
+
+These terms are used throughout:
+
+- The lead pod is the driver or the master. The scaled pods are the executors or the workers.
+- The base is a job's main Workload. It has the lead pod and the scaled pods that the job starts with.
+- A slot is the quota for one pod in a pod set of an admitted Workload.
+- An extra is a Workload for one scaled pod that has no slot in the base.
+- A surplus is an extra for only the amount by which a running pod exceeds its slot.
+- The quota gate is the scheduling gate that keeps a scaled pod off the nodes until it has a slot.
+"""

@@ -1,4 +1,4 @@
-"""From an admission to what each pod must carry."""
+"""Turns Kueue's admission of a Workload into the labels, selectors, tolerations and gates of its pods."""
 
 from dataclasses import replace
 
@@ -13,21 +13,24 @@ from spark_kueue.models.names import is_dns_label, is_label_value
 
 
 class FlavorMissing(Exception):
+    """Kueue assigned a ResourceFlavor that cannot be read, so no pod can be placed yet."""
+
     def __init__(self, name: str, cause: str | None) -> None:
         message = f"Cannot read ResourceFlavor {name}: {cause or 'it does not exist'}."
         self.notice = Notice(reasons.FLAVOR_READ_FAILED, message)
 
 
 def template_placements(job: Queued, workload: Workload) -> dict[str, Placement]:
-    """What the builders put on the lead pod and on the template of the scaled role."""
+    """Returns, by role, what to add to the lead pod and to the template of the scaled pods."""
     leads = (each.name for each in workload.spec.pod_sets if each.name != job.scaled_role)
-    return {role: _lead(job, workload, role) for role in leads} | {job.scaled_role: _gated(job, workload)}
+    placements = {role: _for_lead(job, workload, role) for role in leads}
+    return placements | {job.scaled_role: _for_scaled(job, workload)}
 
 
 def pod_placement(job: Queued, workload: Workload, role: str) -> Placement:
-    """Everything that a pod needs to run on this Workload's quota, except gates."""
+    """Returns everything that a pod needs to run on this Workload's quota, except scheduling gates."""
     assignment = workload.assignment(role) or Assignment(name=role)
-    labels, annotations = _queue_labels(job, workload, role), {keys.WORKLOAD: workload.metadata.name}
+    labels, annotations = _queue_labels(job, workload, role), {keys.WORKLOAD: workload.name}
     selector: dict[str, str] = {}
     tolerations: list[Object] = []
     flavors = job.snapshot.catalog.flavors
@@ -43,38 +46,40 @@ def pod_placement(job: Queued, workload: Workload, role: str) -> Placement:
             selector = merged(f"{role} nodeSelector", selector, update.node_selector)
             tolerations += update.tolerations
     if assignment.topology_assignment:
-        # One pod without a topology annotation jams Kueue's ungating for the whole Workload.
+        # If one pod has no topology annotation, Kueue ungates none of the Workload's pods.
         annotations[topology.UNCONSTRAINED] = "true"
     distinct = tuple(each for index, each in enumerate(tolerations) if each not in tolerations[:index])
-    placement = Placement(
-        labels=labels, annotations=annotations, node_selector=selector, tolerations=distinct
-    )
+    placement = Placement(labels, annotations, selector, distinct)
     pod_set = workload.pod_set(role)
     return without_topology_default(placement) if pod_set and pod_set.asks_topology else placement
 
 
 def without_topology_default(placement: Placement) -> Placement:
-    """For a pod with a topology annotation of its own."""
+    """Removes the default topology annotation, for a pod that has one of its own."""
     kept = {key: value for key, value in placement.annotations.items() if key != topology.UNCONSTRAINED}
     return replace(placement, annotations=kept)
 
 
-def _lead(job: Queued, workload: Workload, role: str) -> Placement:
+def _for_lead(job: Queued, workload: Workload, role: str) -> Placement:
     gates = (keys.TOPOLOGY_GATE,) if workload.in_topology(role) else ()
     return replace(pod_placement(job, workload, role), gates=gates)
 
 
-def _gated(job: Queued, workload: Workload) -> Placement:
-    """Even a job with few or no executors is gated, since its own code may ask Spark for any."""
+def _for_scaled(job: Queued, workload: Workload) -> Placement:
+    """Returns the placement for the template of the scaled pods.
+
+    It always has the quota gate, since any job's code can ask Spark for more executors.
+    """
     role = job.scaled_role
-    placement = _lead(job, workload, role)  # Also finds a missing flavor before any pod exists.
+    placement = _for_lead(job, workload, role)  # This also finds a missing flavor early.
     gates = (keys.QUOTA_GATE, *placement.gates)
     if workload.elastic_minimum is not None or workload.pod_set(role) is None:
-        # Each pod may get another flavor, and a gated pod's selector can only be added to.
+        # The node selector is added when a pod is ungated. Each pod may get another flavor, and Kubernetes
+        # does not let entries be removed from a pod's selector.
         return Placement(labels={keys.POD_SET: role}, gates=gates)
-    # With the Workload's name, Kueue would give a place in the topology to a pod that we still gate.
+    # The Workload's name is left out, or Kueue would give a place in the topology to a pod without quota.
     annotations = {key: value for key, value in placement.annotations.items() if key != keys.WORKLOAD}
-    # Spark asks for what was granted: less after a partial admission, and the same after a late edit.
+    # Spark asks for as many executors as were admitted, even after a partial admission or a later edit.
     return replace(placement, annotations=annotations, gates=gates, count=workload.admitted_count(role))
 
 

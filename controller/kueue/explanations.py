@@ -1,4 +1,4 @@
-"""Where a job stands with Kueue, in words for its status."""
+"""Reads a Workload's conditions, and explains for the job's status why the job waits or must stop."""
 
 from collections.abc import Sequence
 
@@ -11,42 +11,37 @@ from spark_kueue.models.status import Phase
 
 
 def interruption(job: Queued) -> Notice | None:
-    """Why a started job must stop its pods, if it must."""
+    """Returns why Kueue wants a started job to stop its pods, or None if the job may go on."""
     workload = job.workload
     if job.snapshot.kueue_problem or (workload and workload.admitted):
         return None
     if workload is None or workload.over:
-        return Notice(
-            reasons.WORKLOAD_DELETED, f"Stopped because Workload {job.workload_name} was deleted or finished."
-        )
+        why = f"Stopped because Workload {job.workload_name} was deleted or finished."
+        return Notice(reasons.WORKLOAD_DELETED, why)
     if not workload.spec.active:
         return _deactivation(workload)
     evicted = workload.holds("Evicted")
-    reason, message = (
-        (evicted.reason, evicted.message) if evicted else (reasons.NO_RESERVATION, "its quota was withdrawn")
-    )
-    return Notice(Reason(reason), f"The job was evicted by Kueue ({reason}): {message}")
+    reason = Reason(evicted.reason) if evicted else reasons.NO_RESERVATION
+    message = evicted.message if evicted else "its quota was withdrawn"
+    return Notice(reason, f"The job was evicted by Kueue ({reason}): {message}")
 
 
 def why_waiting(workload: Workload) -> Notice:
+    """Returns why Kueue has not admitted the Workload."""
     if not workload.spec.active:
         return _deactivation(workload)
-    name, queue = workload.metadata.name, workload.spec.queue_name
+    name, queue = workload.name, workload.spec.queue_name
     if not queue:
-        return Notice(
-            reasons.QUEUE_NAME_MISSING,
-            f"Workload {name} waits for the label {keys.QUEUE_NAME} to name a queue.",
-            quiet=True,
-        )
+        message = f"Workload {name} waits for the label {keys.QUEUE_NAME} to name a queue."
+        return Notice(reasons.QUEUE_NAME_MISSING, message, quiet=True)
     waits = f"Workload {name} waits in queue {queue}"
     if backoff := why_held_back(workload):
         return backoff
     if workload.reserved:
         pending = [check for check in workload.status.admission_checks if check.state != "Ready"]
         checks = "; ".join(f"{check.name} ({check.message or check.state})" for check in pending)
-        return Notice(
-            reasons.ADMISSION_CHECK_PENDING, f"{waits} with quota reserved, for: {checks or 'its topology'}"
-        )
+        message = f"{waits} with quota reserved, for: {checks or 'its topology'}"
+        return Notice(reasons.ADMISSION_CHECK_PENDING, message)
     reservation = workload.condition("QuotaReserved")
     if reservation and reservation.message:
         return Notice(Reason(reservation.reason), f"{waits}: {reservation.message}")
@@ -54,7 +49,7 @@ def why_waiting(workload: Workload) -> Notice:
 
 
 def is_evaluated(workload: Workload) -> bool:
-    """Whether Kueue has said why the Workload waits. Of several alike, it tries one and skips the rest."""
+    """Whether Kueue has said why the Workload waits. Kueue evaluates only one of several equal ones."""
     reservation = workload.condition("QuotaReserved")
     if reservation is None or reservation.reason == "PendingEvaluation":
         return False
@@ -62,35 +57,30 @@ def is_evaluated(workload: Workload) -> bool:
 
 
 def why_extras_wait(extras: Sequence[Workload], role: str) -> Notice:
-    judged = (each for each in extras if not each.spec.active or is_evaluated(each))
-    extra = next(judged, extras[0])
+    """Returns why some executors or workers have no quota, from the first extra that has an explanation."""
+    extra = next((each for each in extras if not each.spec.active or is_evaluated(each)), extras[0])
     if extra.spec.active:
-        return Notice(
-            reasons.WAITING_FOR_QUOTA, f"Some {role}s have no quota yet. {why_waiting(extra).message}"
-        )
-    evicted = extra.holds("Evicted")
-    cause = f"Workload {extra.metadata.name}: {evicted.message if evicted else 'it is deactivated'}"
-    return Notice(
-        reasons.WAITING_FOR_QUOTA, f"Some {role}s were refused quota. {cause}", detail=reasons.QUOTA_REFUSED
-    )
+        message = f"Some {role}s have no quota yet. {why_waiting(extra).message}"
+        return Notice(reasons.WAITING_FOR_QUOTA, message)
+    cause = evicted.message if (evicted := extra.holds("Evicted")) else "it is deactivated"
+    message = f"Some {role}s were refused quota. Workload {extra.name}: {cause}"
+    return Notice(reasons.WAITING_FOR_QUOTA, message, detail=reasons.QUOTA_REFUSED)
 
 
 def why_held_back(workload: Workload) -> Notice | None:
-    """Why an evicted Workload is not back in its queue yet."""
+    """Returns why an evicted Workload is not back in its queue yet, or None if it is."""
     if not workload.spec.active:
         return _deactivation(workload)
     requeued = workload.condition("Requeued")
     if workload.reserved or requeued is None or requeued.status == "True" or has_refused_claims(workload):
         return None
     until = f" until {workload.status.requeue_at}" if workload.status.requeue_at else ""
-    message = (
-        f"Workload {workload.metadata.name} was evicted by Kueue ({requeued.reason}) and is held back{until}"
-    )
+    message = f"Workload {workload.name} was evicted by Kueue ({requeued.reason}) and is held back{until}"
     return Notice(Reason(requeued.reason), f"{message}: {requeued.message}")
 
 
 def has_refused_claims(workload: Workload) -> bool:
-    """Whether Kueue has parked the Workload for device claims that it cannot count.
+    """Whether Kueue has marked the Workload as inadmissible for device claims that it cannot count.
 
     Kueue does not take that mark off when an edit removes the claims, so the edit needs a new Workload.
     """
@@ -106,13 +96,10 @@ def _deactivation(workload: Workload) -> Notice:
         reason, cause = evicted.reason, evicted.message
     else:
         reason, cause = "Deactivated", "The workload is deactivated"
-    name = workload.metadata.name
     if reason.endswith(reasons.TIME_LIMIT_EXCEEDED):
-        seconds = workload.spec.maximum_execution_time_seconds
-        message = (
-            f"Stopped by the execution time limit of {seconds} s ({keys.MAX_EXEC_TIME}) of Workload {name}."
-        )
+        limit = f"{workload.spec.maximum_execution_time_seconds} s ({keys.MAX_EXEC_TIME})"
+        message = f"Stopped by the execution time limit of {limit} of Workload {workload.name}."
         return Notice(reasons.TIME_LIMIT_EXCEEDED, message, Phase.SUSPENDED)
-    cure = f"Set spec.active of Workload {name} to true to go on."
+    cure = f"Set spec.active of Workload {workload.name} to true to go on."
     message = f"The job was evicted by Kueue ({reason}): {cause}. {cure}"
     return Notice(Reason(reason), message, Phase.SUSPENDED)

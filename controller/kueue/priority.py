@@ -1,21 +1,25 @@
-"""A Workload's priority. Kueue leaves resolving it to the job's own controller."""
+"""Finds a Workload's priority from its job's priority class. Kueue leaves that to the job's controller."""
 
 from collections.abc import Sequence
 
 from spark_kueue.controller.decision.notice import Notice
-from spark_kueue.controller.decision.plan import Patch, Step
+from spark_kueue.controller.decision.plan import Step
 from spark_kueue.controller.decision.snapshot import Lister
-from spark_kueue.controller.kueue.queued import Queued, workload_ref
+from spark_kueue.controller.kueue.queued import Queued
+from spark_kueue.controller.kueue.writes import patch
 from spark_kueue.models import keys, reasons
-from spark_kueue.models.base import Object
 from spark_kueue.models.kinds import PRIORITY_CLASS, WORKLOAD_PRIORITY_CLASS, Kind
 from spark_kueue.models.kueue import PriorityClass, Workload
+from spark_kueue.models.workload_writes import ClassReference, PodSetFields, SpecFields
 
 _DEFAULT_CLASS = "default"
 
 
-def resolve_priority(job: Queued, pod_sets: Sequence[Object]) -> Object | Notice:
-    """The priority fields of the Workload's spec."""
+def resolve_priority(job: Queued, pod_sets: Sequence[PodSetFields]) -> SpecFields | Notice:
+    """Returns the priority fields of the Workload's spec, or a notice if the named class does not exist.
+
+    A WorkloadPriorityClass comes first, then the pods' PriorityClass, then the cluster's default.
+    """
     catalog = job.snapshot.catalog
     if name := _workload_class(job):
         return _named(WORKLOAD_PRIORITY_CLASS, catalog.workload_priorities, name)
@@ -27,26 +31,32 @@ def resolve_priority(job: Queued, pod_sets: Sequence[Object]) -> Object | Notice
     return {"priority": 0}
 
 
-def priority_changes(workload: Workload, wanted: Object) -> Object:
-    """Only a change of class counts: Kueue itself follows a class's value."""
+def priority_changes(workload: Workload, wanted: SpecFields) -> SpecFields:
+    """Returns the spec patch that moves the Workload to another priority class, if Kueue allows that now.
+
+    A new value of the same class needs no patch, since Kueue applies that itself.
+    """
     current, new = workload.spec.priority_class_ref, wanted.get("priorityClassRef")
     if not wanted or (current.wire() if current else None) == new:
         return {}
     renamed = current and new and current.kind == new["kind"] == WORKLOAD_PRIORITY_CLASS.name
-    return {"priorityClassRef": None} | wanted if renamed or not workload.reserved else {}
+    return {"priorityClassRef": None, **wanted} if renamed or not workload.reserved else {}
 
 
 def follow_priority_label(job: Queued, workload: Workload) -> tuple[Step, ...]:
-    """While quota is reserved, only the name of a WorkloadPriorityClass may change."""
+    """Applies an edit of a running job's priority label.
+
+    While quota is reserved, Kueue allows only a change from one WorkloadPriorityClass to another.
+    """
     if job.prebuilt or not _workload_class(job):
         return ()
     wanted = resolve_priority(job, ())
-    changes = {} if isinstance(wanted, Notice) else priority_changes(workload, wanted)
-    return (Patch(workload_ref(workload), {"spec": changes}),) if changes else ()
+    changes: SpecFields = {} if isinstance(wanted, Notice) else priority_changes(workload, wanted)
+    return (patch(workload, spec=changes),) if changes else ()
 
 
 def _workload_class(job: Queued) -> str | None:
-    """The job's WorkloadPriorityClass: the one that its label names, or else `default` if that exists.
+    """Returns the WorkloadPriorityClass that the job's label names, or else `default` if that exists.
 
     Kueue 0.20 gives `default` to its own kinds. At priority 0, a Spark job would be preempted by all of them.
     """
@@ -54,7 +64,7 @@ def _workload_class(job: Queued) -> str | None:
     return job.resource.labels.get(keys.PRIORITY_CLASS) or (_DEFAULT_CLASS if has_default else None)
 
 
-def _named(kind: Kind, classes: Lister[PriorityClass], name: str) -> Object | Notice:
+def _named(kind: Kind, classes: Lister[PriorityClass], name: str) -> SpecFields | Notice:
     if found := classes.get("", name):
         return _fields(kind, found)
     if classes.problem(""):  # An operator without cluster-wide rights queues at the default priority.
@@ -62,6 +72,6 @@ def _named(kind: Kind, classes: Lister[PriorityClass], name: str) -> Object | No
     return Notice(reasons.KUEUE_ADMISSION_REQUEST_FAILED, f"{kind.name} {name} does not exist.")
 
 
-def _fields(kind: Kind, found: PriorityClass) -> Object:
-    reference = {"group": kind.group, "kind": kind.name, "name": found.name}
+def _fields(kind: Kind, found: PriorityClass) -> SpecFields:
+    reference = ClassReference(group=kind.group, kind=kind.name, name=found.name)
     return {"priority": found.value, "priorityClassRef": reference}

@@ -1,8 +1,8 @@
-"""Sizes a job's Workload by its pods as admission leaves them, in namespaces where that changes them.
+"""Sizes a Workload by its real pods, in namespaces where admission webhooks change their requests.
 
-The first sign is a driver or master that comes out larger than its slot. Its size is noted on the Workload,
-the pod is removed, and the Workload queues again. From then on, the namespace's pods are measured by dry
-runs before a Workload is created. Other namespaces pay no request for any of this.
+When a new driver or master is larger than its slot, its size is noted on the Workload, the pod is deleted,
+and the Workload queues again. From then on, pods in that namespace are measured by dry runs before a
+Workload is created. In other namespaces this costs no API request.
 """
 
 from collections import Counter
@@ -12,32 +12,37 @@ from dataclasses import dataclass
 
 import orjson
 
-from spark_kueue.controller.decision.plan import Patch, Step, TrialPod
+from spark_kueue.controller.decision.plan import Step, TrialPod
 from spark_kueue.controller.decision.pods import Pod
-from spark_kueue.controller.kueue.queued import Queued, workload_ref
+from spark_kueue.controller.kueue.queued import Queued
 from spark_kueue.controller.kueue.request import Request, scheduling_template
 from spark_kueue.controller.kueue.slots import Slot, uncovered, without_resources
 from spark_kueue.controller.kueue.topology import has_grouped_slices
+from spark_kueue.controller.kueue.writes import patch
 from spark_kueue.models import keys
 from spark_kueue.models.base import Object, SpecError
+from spark_kueue.models.dicts import pick
 from spark_kueue.models.footprint import charged, footprint
 from spark_kueue.models.kinds import POD
 from spark_kueue.models.kueue import Workload
+from spark_kueue.models.workload_writes import PodSetFields
 
 _SIZE_FIELDS = ("initContainers", "containers", "resources", "runtimeClassName", "resourceClaims")
 
 
 @dataclass(frozen=True, slots=True)
 class Sized:
-    pod_sets: tuple[Object, ...]
-    annotations: Mapping[str, str | None]  # For the Workload that gets them.
-    trials: tuple[TrialPod, ...] = ()  # Until these are answered, the pod sets are not final.
+    """A request's pod sets at the real size of their pods."""
+
+    pod_sets: tuple[PodSetFields, ...]
+    annotations: Mapping[str, str | None]  # To be written to the Workload together with the pod sets.
+    trials: tuple[TrialPod, ...] = ()  # Dry runs that must be answered before the pod sets are final.
 
 
 def note_oversized_lead(job: Queued, lead: Pod) -> tuple[Step, ...]:
     """Returns the write that notes the size of a new driver or master, if it does not fit its slot.
 
-    The caller then removes the pod. A prebuilt Workload is not ours to resize, and gets a surplus instead.
+    The caller then deletes the pod. We may not resize a prebuilt Workload, so its pod gets a surplus instead.
     """
     workload = job.workload
     if workload is None or not workload.admitted or job.prebuilt or lead.sizing is None:
@@ -47,11 +52,11 @@ def note_oversized_lead(job: Queued, lead: Pod) -> tuple[Step, ...]:
         return ()
     size = without_resources(_size_of(lead.sizing), slot.left_out(lead))
     annotations = {keys.PODS_CHANGED: "true", keys.OVERSIZED_LEAD: orjson.dumps(size).decode()}
-    return (Patch(workload_ref(workload), {"metadata": {"annotations": annotations}}),)
+    return (patch(workload, metadata={"annotations": annotations}),)
 
 
 def noted_lead(workload: Workload) -> Object | None:
-    """Returns the size that `note_oversized_lead` stored, until the pod sets have taken it over."""
+    """Returns the size that `note_oversized_lead` stored. It is removed when the pod sets are resized."""
     with suppress(orjson.JSONDecodeError):
         if isinstance(size := orjson.loads(workload.metadata.annotations.get(keys.OVERSIZED_LEAD, "")), dict):
             return size
@@ -59,7 +64,7 @@ def noted_lead(workload: Workload) -> Object | None:
 
 
 def real_pod_sets(job: Queued, queue: str, request: Request, lead: Object | None = None) -> Sized:
-    """Returns the request's pod sets with each pod at its real size. `lead` is the first, if it is known."""
+    """Returns the request's pod sets at their real size. `lead` is the lead pod's size, if it was noted."""
     pod_sets, trials = list(request.pod_sets), []
     tried = lead or job.snapshot.pods_get_changed or any(map(has_grouped_slices, pod_sets))
     for index, pod in enumerate(request.pods if tried else ()):
@@ -77,12 +82,13 @@ def real_pod_sets(job: Queued, queue: str, request: Request, lead: Object | None
     return Sized(tuple(pod_sets), {keys.PODS_CHANGED: changed, keys.OVERSIZED_LEAD: None}, tuple(trials))
 
 
-def _resized(pod_set: Object, real: Object) -> Object:
+def _resized(pod_set: PodSetFields, real: Object) -> PodSetFields:
+    """Returns the pod set with the containers of the real pod, if their requests add up differently."""
     built, size = pod_set["template"]["spec"], _size_of(real)
     if _totals(size) == _totals(built):
         return pod_set
     placing = {key: value for key, value in built.items() if key not in _SIZE_FIELDS}
-    return pod_set | {"template": pod_set["template"] | {"spec": placing | size}}
+    return {**pod_set, "template": pod_set["template"] | {"spec": placing | size}}
 
 
 def _totals(pod_spec: Object) -> Counter[str]:
@@ -90,13 +96,13 @@ def _totals(pod_spec: Object) -> Counter[str]:
 
 
 def _size_of(pod_spec: Object) -> Object:
-    trimmed = scheduling_template({"spec": pod_spec})["spec"]
-    return {key: trimmed[key] for key in _SIZE_FIELDS if key in trimmed}
+    return pick(scheduling_template({"spec": pod_spec})["spec"], *_SIZE_FIELDS)
 
 
 def _trial(job: Queued, pod: Object) -> TrialPod:
+    """Returns the dry run that shows what admission makes of this pod template."""
     metadata = {key: pod.get("metadata", {}).get(key, {}) for key in ("labels", "annotations")}
-    # A StatefulSet adds the volumes of its claim templates only when it creates a pod.
+    # A StatefulSet's template lacks the volumes of its claim templates, so empty ones stand in for them.
     spec = pod["spec"]
     containers = (*spec.get("initContainers", ()), *spec["containers"])
     mounted = {mount["name"] for each in containers for mount in each.get("volumeMounts", ())}

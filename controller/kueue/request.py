@@ -1,4 +1,4 @@
-"""What a resource asks of Kueue: pod sets taken from the very pods that will run."""
+"""Builds what a job asks of Kueue. The pod sets come from the same templates as the pods that will run."""
 
 from dataclasses import dataclass
 from hashlib import sha256
@@ -11,8 +11,10 @@ from spark_kueue.controller.kueue.options import Options, annotation_field, read
 from spark_kueue.controller.kueue.topology import check_group, passed_on, topology_request
 from spark_kueue.models import keys
 from spark_kueue.models.base import Object, SpecError
+from spark_kueue.models.dicts import pick, without_empty
 from spark_kueue.models.footprint import fits, footprint, requests
 from spark_kueue.models.kueue import Workload
+from spark_kueue.models.workload_writes import PodSetFields
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,9 +23,9 @@ class Scale:
 
     role: str
     template: Object
-    count: int  # When it does not vary.
-    varies: bool
-    minimum: int  # What it cannot work with less than. 0 if it does not say.
+    count: int  # The number of pods, if it does not vary.
+    varies: bool  # Whether dynamic allocation or an autoscaler changes the number.
+    minimum: int  # The fewest pods that the job can work with, or 0 if it does not say.
     maximum: int | None
     needed_to_start: int = 0
     takes_partial_admission: bool = True  # Otherwise it starts at its minimum and grows through extras.
@@ -31,22 +33,25 @@ class Scale:
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    pod_sets: tuple[Object, ...]
-    elastic_minimum: int | None  # Set when the number of pods varies: how many make the job ready.
+    pod_sets: tuple[PodSetFields, ...]
+    elastic_minimum: int | None  # How many pods make the job ready. None if their number is fixed.
     options: Options
-    pods: tuple[Object, ...]  # The whole template of each pod set.
+    pods: tuple[Object, ...]  # The untrimmed template of each pod set, for dry runs.
 
     @property
     def digest(self) -> str:
-        # The API server adds defaults to pod sets, so only a hash can tell whether they changed.
-        return sha256(
-            orjson.dumps([self.pod_sets, self.elastic_minimum], option=orjson.OPT_SORT_KEYS)
-        ).hexdigest()
+        """The hash that detects edits. The stored pod sets cannot, since the API server adds defaults."""
+        content = orjson.dumps([self.pod_sets, self.elastic_minimum], option=orjson.OPT_SORT_KEYS)
+        return sha256(content).hexdigest()
+
+    def is_source_of(self, workload: Workload) -> bool:
+        """Whether the Workload was built from this request, so that no edit has changed the pods since."""
+        return workload.metadata.annotations.get(keys.POD_SETS_HASH) == self.digest
 
     def pods_fit(self, workload: Workload) -> bool:
-        """Whether each pod fits a slot of the Workload, however many there are."""
-        if workload.metadata.annotations.get(keys.POD_SETS_HASH) == self.digest:
-            return True  # Its pod sets may differ, but only by what admission does to these very pods.
+        """Whether each pod is small enough for a slot of the Workload. The number of pods is not compared."""
+        if self.is_source_of(workload):
+            return True  # Its pod sets may differ, but only by what admission does to these same pods.
         slots = {pod_set.name: pod_set.footprint for pod_set in workload.spec.pod_sets}
         return all(
             each["name"] in slots and fits(footprint(each["template"]["spec"]), slots[each["name"]])
@@ -55,6 +60,7 @@ class Request:
 
 
 def build_request(resource: Resource, lead_role: str, lead: Object, scale: Scale | None) -> Request:
+    """Returns a pod set for the lead pod and, with `scale`, one for the executors or workers."""
     options = read_options(resource)
     pod_sets = [_pod_set(lead_role, lead, 1, None)]
     elastic_minimum = None
@@ -66,7 +72,7 @@ def build_request(resource: Resource, lead_role: str, lead: Object, scale: Scale
 
 
 def _size(scale: Scale, options: Options) -> tuple[int, int | None, int | None]:
-    """The base's count, the least that a partial admission may grant, and the elastic minimum."""
+    """Returns the pod set's `count`, its `minCount` for a partial admission, and the elastic minimum."""
     if options.reserve_max and scale.varies:
         if scale.maximum is None:
             field = annotation_field(keys.RESERVE_MAX_EXECUTORS)
@@ -86,24 +92,29 @@ def _size(scale: Scale, options: Options) -> tuple[int, int | None, int | None]:
     elif not (scale.varies or options.elastic):
         return scale.count, None, None
     most = scale.maximum if scale.varies else scale.count
-    # At least one, or drivers alone could fill a queue and wait for ever.
+    # The base has at least one executor. Otherwise drivers alone could fill a queue and wait for ever.
     count = max(minimum, 1) if most is None else min(max(minimum, 1), most)
     return count, None, min(minimum, count)
 
 
-def _pod_set(role: str, pod: Object, count: int, min_count: int | None) -> Object:
-    topology = topology_request(role, pod.get("metadata", {}), count, partial=min_count is not None)
-    optional = {"minCount": min_count, "topologyRequest": topology}
-    template = scheduling_template(pod)
-    if annotations := passed_on(pod.get("metadata", {})):
-        template["metadata"] = {"annotations": annotations}
-    required = {"name": role, "count": count, "template": template}
-    return required | {key: value for key, value in optional.items() if value}
+def _pod_set(role: str, pod: Object, count: int, min_count: int | None) -> PodSetFields:
+    metadata = pod.get("metadata", {})
+    pod_set: PodSetFields = {"name": role, "count": count, "template": scheduling_template(pod)}
+    if min_count:
+        pod_set["minCount"] = min_count
+    if topology := topology_request(role, metadata, count, partial=min_count is not None):
+        pod_set["topologyRequest"] = topology
+    if annotations := passed_on(metadata):
+        pod_set["template"]["metadata"] = {"annotations": annotations}
+    return pod_set
 
 
 def scheduling_template(pod: Object) -> Object:
-    """Only what bears on quota and placement: Kueue validates the rest, and it may hold secrets."""
-    spec = {key: pod["spec"][key] for key in SCHEDULING_FIELDS if pod["spec"].get(key)}
+    """Returns a pod template with only the fields that affect quota and placement.
+
+    The other fields may hold secrets, and Kueue would validate them for nothing.
+    """
+    spec = without_empty(pick(pod["spec"], *SCHEDULING_FIELDS))
     for group in ("initContainers", "containers"):
         if containers := pod["spec"].get(group):
             spec[group] = [_container(each) for each in containers]
@@ -111,8 +122,8 @@ def scheduling_template(pod: Object) -> Object:
 
 
 def _container(container: Object) -> Object:
-    kept: Object = {key: container[key] for key in ("name", "image", "restartPolicy") if key in container}
+    kept = pick(container, "name", "image", "restartPolicy")
     if resources := container.get("resources"):
-        # With only a limit, Kueue would charge a LimitRange's default request.
+        # Requests are filled in from limits. Otherwise Kueue would charge a LimitRange's default request.
         kept["resources"] = resources | {"requests": requests(resources)}
     return kept

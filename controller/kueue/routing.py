@@ -1,14 +1,12 @@
-"""Whether a resource is queued, and where. The order of the rules is that of Kueue's own integrations."""
+"""Decides whether a job is queued, and in which LocalQueue. The rules follow Kueue's own integrations."""
 
 from dataclasses import dataclass
 
 from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.decision.plan import Patch
-from spark_kueue.controller.decision.snapshot import Catalog
 from spark_kueue.controller.kueue.queued import Queued, Wait
 from spark_kueue.models import keys, reasons
 from spark_kueue.models.base import SpecError
-from spark_kueue.models.kueue import ClusterQueue
 from spark_kueue.models.names import is_subdomain
 from spark_kueue.models.reason import Reason
 from spark_kueue.models.selectors import Selector
@@ -16,11 +14,16 @@ from spark_kueue.models.selectors import Selector
 
 @dataclass(frozen=True, slots=True)
 class Unqueued:
+    """The job runs without Kueue. There is a warning if it has a queue label that is ignored."""
+
     warning: Notice | None = None
 
 
 def route(job: Queued) -> str | Unqueued | Wait:
-    """The LocalQueue's name (empty while it waits for one), or a default to store first, or a wait."""
+    """Returns the name of the job's LocalQueue, which is empty if the job must be queued but names none.
+
+    The result is a `Wait` while a default is written to the resource, or its namespace cannot be read.
+    """
     resource, settings, catalog = job.resource, job.snapshot.settings, job.snapshot.catalog
     namespace, queue = resource.ref.namespace, resource.labels.get(keys.QUEUE_NAME, "")
     if not settings.kueue_enabled:
@@ -40,31 +43,22 @@ def route(job: Queued) -> str | Unqueued | Wait:
         message = f"Cannot match namespace {namespace} against managedJobsNamespaceSelector: {cause}."
         return Wait(Notice(reasons.KUEUE_ADMISSION_REQUEST_FAILED, message))
     if not selector.matches(labels or {keys.NAMESPACE_NAME: namespace}):
-        return _ignored(
-            queue, reasons.KUEUE_NAMESPACE_UNMANAGED, "the namespace is outside managedJobsNamespaceSelector"
-        )
+        cause = "the namespace is outside managedJobsNamespaceSelector"
+        return _ignored(queue, reasons.KUEUE_NAMESPACE_UNMANAGED, cause)
 
     if not queue and has_default:
-        # Stored on the resource, or Kueue's pod integration would queue the pods a second time.
+        # Without the label on the resource, Kueue's pod integration would queue the pods a second time.
         return Wait(None, (Patch(resource.ref, {"metadata": {"labels": {keys.QUEUE_NAME: "default"}}}),))
     if queue and not is_subdomain(queue):
         raise SpecError(f"metadata.labels[{keys.QUEUE_NAME}]", "must be a LocalQueue's name, in lower case")
-    if not job.raw_spec.get("managedBy") and _dispatches(catalog, namespace, queue):
+    if not job.raw_spec.get("managedBy") and _uses_multikueue(job, queue):
         return Wait(None, (Patch(resource.ref, {"spec": {"managedBy": keys.MULTIKUEUE}}),))
     return queue
 
 
-def cluster_queue_behind(catalog: Catalog, namespace: str, queue: str) -> ClusterQueue | None:
-    local = catalog.local_queues.get(namespace, queue)
-    return catalog.cluster_queues.get("", local.cluster_queue) if local else None
-
-
-def _dispatches(catalog: Catalog, namespace: str, queue: str) -> bool:
-    cluster_queue = cluster_queue_behind(catalog, namespace, queue)
-    checks = (
-        catalog.admission_checks.get("", rule.name)
-        for rule in (cluster_queue.checks if cluster_queue else ())
-    )
+def _uses_multikueue(job: Queued, queue: str) -> bool:
+    rules = found.checks if (found := job.cluster_queue(queue)) else ()
+    checks = (job.snapshot.catalog.admission_checks.get("", rule.name) for rule in rules)
     return any(check and check.controller_name == keys.MULTIKUEUE for check in checks)
 
 

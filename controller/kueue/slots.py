@@ -9,7 +9,6 @@ from collections.abc import Collection
 
 from spark_kueue.controller.decision.pods import Pod
 from spark_kueue.controller.kueue.queued import Queued
-from spark_kueue.controller.kueue.routing import cluster_queue_behind
 from spark_kueue.models.base import Object
 from spark_kueue.models.footprint import Footprint, charged, is_resource, thousandths
 from spark_kueue.models.kueue import Workload
@@ -29,32 +28,33 @@ class Slot:
         return not self.shortfall(pod)
 
     def shortfall(self, pod: Pod) -> Counter[str]:
-        """Returns what the pod requests beyond the slot, in thousandths."""
+        """Returns what the pod requests beyond the slot, in thousandths of each resource's unit."""
         if pod.footprint == self._template:
             return Counter()
         if (key := (pod.footprint, pod.added_devices)) not in self._shortfalls:
-            left_out = self.left_out(pod)
-            asked = Counter(
-                {name: each for name, each in charged(pod.footprint).items() if name not in left_out}
-            )
-            # Kueue's own sum includes what it adds itself: a LimitRange's defaults, and a runtime's overhead.
+            asked = charged(pod.footprint)
+            for name in self.left_out(pod):
+                del asked[name]
+            # Kueue may charge more than the template asks for. A LimitRange's defaults make room for the
+            # containers' requests, but a RuntimeClass's overhead does not.
             room = charged(self._template) | (self._usage() - charged(pod.overhead))
             self._shortfalls[key] = asked - room
         return self._shortfalls[key]
 
     def left_out(self, pod: Pod) -> set[str]:
-        """Returns the pod's resources that Kueue is not told of."""
-        # A job's own code can make Spark ask for devices for executors, but for no other new resource.
+        """Returns the resources that admission added to the pod and that its queue has no quota for."""
+        # A resource that the template lacks was added by admission. The exception is a device of an
+        # executor, which the job's code can ask for through a resource profile.
         added = {
             name
             for name in charged(pod.footprint).keys() - charged(self._template).keys()
             if "/" not in name or name in pod.added_devices or self._is_lead
         }
-        return uncovered(self._job, self._queue, added) - set(
-            self._assignment.flavors if self._assignment else ()
-        )
+        assigned = self._assignment.flavors if self._assignment else ()
+        return uncovered(self._job, self._queue, added).difference(assigned)
 
     def _usage(self) -> Counter[str]:
+        """Returns what Kueue charges for one pod of the pod set."""
         if not (self._assignment and (count := self._assignment.count)):
             return Counter()
         usage = self._assignment.resource_usage
@@ -62,11 +62,11 @@ class Slot:
 
 
 def uncovered(job: Queued, queue: str, added: Collection[str]) -> set[str]:
-    """Of the resources that admission added, returns those that the queue has no quota for.
+    """Returns the resources among `added` that the queue has no quota for.
 
     Kueue would never admit a Workload that asks for one.
     """
-    cluster_queue = cluster_queue_behind(job.snapshot.catalog, job.resource.ref.namespace, queue)
+    cluster_queue = job.cluster_queue(queue)
     groups = cluster_queue.resource_groups if cluster_queue else ()
     return set(filter(is_resource, added)).difference(*(group.covered_resources for group in groups))
 

@@ -1,7 +1,7 @@
-"""Charges Kueue for a pod that is already past our gate and requests more than its slot.
+"""Charges Kueue for pods that are not gated and request more than their slots.
 
-That is a pod that was resized in place, a master that was replaced, one that we took over, or the driver of
-a prebuilt Workload. It cannot be held back, so the difference gets an extra Workload of its own.
+Such a pod was resized in place, is a replaced master, was started before an upgrade, or is the driver of a
+prebuilt Workload. It cannot be held back, so the difference gets a Workload of its own, called a surplus.
 """
 
 from collections import Counter
@@ -21,14 +21,14 @@ from spark_kueue.models.kueue import Workload
 
 
 def charge_surplus(job: Queued, base: Workload, pods: Sequence[Pod]) -> Iterator[tuple[Step, ...]]:
-    """Yields the writes for each such Workload. `pods` are the job's live pods that have quota."""
+    """Yields the writes that create, update or delete each surplus. `pods` are the live, ungated pods."""
     existing = {each.extra_for: each for each in job.extras if each.is_surplus}
-    holders = {each.metadata.name: each for each in (base, *job.extras) if each.admitted}
+    holders = {each.name: each for each in (base, *job.extras) if each.admitted}
     slots: dict[tuple[str, str], Slot] = {}
     for pod in pods:
-        if (holder := holders.get(pod.workload or base.metadata.name)) is None:
+        if (holder := holders.get(pod.workload or base.name)) is None:
             continue
-        if (key := (holder.metadata.name, pod.role)) not in slots:
+        if (key := (holder.name, pod.role)) not in slots:
             slots[key] = Slot(job, holder, pod.role)
         if not (requests := _requests(slots[key].shortfall(pod))):
             continue
@@ -49,7 +49,7 @@ def _create(
     job: Queued, base: Workload, holder: Workload, pod: Pod, purpose: str, requests: Object
 ) -> tuple[Step, ...]:
     try:
-        placement = pod_placement(job, holder, pod.role)  # So that the pod's own flavor is charged.
+        placement = pod_placement(job, holder, pod.role)  # Its selector makes Kueue pick the pod's flavor.
     except (FlavorMissing, SpecError):
         return ()
     # Kubernetes takes a request for a device only together with a limit.
@@ -63,6 +63,7 @@ def _create(
 
 
 def _tend(job: Queued, surplus: Workload, pod: Pod) -> tuple[Step, ...]:
+    """Keeps a surplus up to date. If Kueue preempts it, an executor or worker is deleted to free its node."""
     if surplus.over:
         return writes.remove(surplus)
     if not surplus.must_be_cleared:

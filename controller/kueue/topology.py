@@ -1,4 +1,8 @@
-"""Topology Aware Scheduling: from a template's annotations to a pod set's request, and back to nodes."""
+"""Supports Kueue's Topology Aware Scheduling.
+
+It turns a pod template's annotations into a pod set's `topologyRequest`, and reads the domains, such as racks
+or hosts, that Kueue then assigns.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
@@ -10,8 +14,10 @@ from pydantic import Field, TypeAdapter, ValidationError
 from spark_kueue.controller.kueue.options import flag, positive
 from spark_kueue.models import keys
 from spark_kueue.models.base import Model, Object, SpecError
+from spark_kueue.models.dicts import pick
 from spark_kueue.models.kueue import Workload
 from spark_kueue.models.names import is_label_key
+from spark_kueue.models.workload_writes import PodSetFields, TopologyRequest
 
 HOSTNAME = "kubernetes.io/hostname"
 _PREFIX = keys.KUEUE + "podset-"
@@ -35,7 +41,8 @@ class _Layer(Model):
     size: Annotated[int, Field(gt=0, lt=2**31)]
 
 
-def topology_request(role: str, metadata: Object, count: int, *, partial: bool) -> Object:
+def topology_request(role: str, metadata: Object, count: int, *, partial: bool) -> TopologyRequest:
+    """Checks a pod template's topology annotations, and returns the request that they stand for."""
     if misplaced := [key for key in metadata.get("labels", ()) if key.startswith(_PREFIX)]:
         raise SpecError(f"{role} labels[{misplaced[0]}]", "must be an annotation, not a label")
     given = metadata.get("annotations", {})
@@ -43,10 +50,11 @@ def topology_request(role: str, metadata: Object, count: int, *, partial: bool) 
         _refuse_typo(role, key)
     if len(modes := [key for key in MODES if key in given]) > 1:
         raise SpecError(_field(role, modes[0]), f"contradicts {modes[1]}; keep one of them")
-    request: Object = {}
-    for key, name in ((REQUIRED, "required"), (PREFERRED, "preferred")):
-        if key in given:
-            request[name] = _level(role, key, given[key])
+    request: TopologyRequest = {}
+    if REQUIRED in given:
+        request["required"] = _level(role, REQUIRED, given[REQUIRED])
+    if PREFERRED in given:
+        request["preferred"] = _level(role, PREFERRED, given[PREFERRED])
     if UNCONSTRAINED in given:
         request["unconstrained"] = flag(_field(role, UNCONSTRAINED), given[UNCONSTRAINED])
     slices = _slices(role, given, count, partial)
@@ -60,7 +68,7 @@ def topology_request(role: str, metadata: Object, count: int, *, partial: bool) 
 
 
 def passed_on(metadata: Object) -> dict[str, str]:
-    """The `podset-` annotations that go onto the pod set's template as they are, for Kueue to judge."""
+    """Returns the `podset-` annotations that are copied to the pod set's template for Kueue to check."""
     annotations = metadata.get("annotations", {}).items()
     return {key: value for key, value in annotations if key.startswith(_PREFIX) and key not in _TRANSLATED}
 
@@ -68,7 +76,7 @@ def passed_on(metadata: Object) -> dict[str, str]:
 def check_slices_placed(workload: Workload) -> None:
     """Raises if Kueue admitted pods that it gave no place in the topology, which would stay gated for ever.
 
-    Without its gate TASPartialSlices, Kueue places only whole slices and does not report the rest.
+    Without the feature gate TASPartialSlices, Kueue places only whole slices and does not report the rest.
     """
     for pod_set in workload.spec.pod_sets:
         role, request = pod_set.name, pod_set.topology_request or {}
@@ -83,36 +91,36 @@ def check_slices_placed(workload: Workload) -> None:
             )
 
 
-def check_group(pod_sets: Sequence[Object]) -> None:
-    requests = [_without_slices(pod_set.get("topologyRequest", {})) for pod_set in pod_sets]
+def check_group(pod_sets: Sequence[PodSetFields]) -> None:
+    """Raises if a pod set names a group, and the other one does not name the same group and level."""
+    shared = ("required", "preferred", "podSetGroupName")
+    requests = [pick(pod_set.get("topologyRequest", {}), *shared) for pod_set in pod_sets]
     for pod_set, request in zip(pod_sets, requests, strict=True):
         if "podSetGroupName" in request and requests.count(request) != 2:
-            raise SpecError(
-                _field(pod_set["name"], _GROUP), "needs the same group and level on both pod templates"
-            )
+            problem = "needs the same group and level on both pod templates"
+            raise SpecError(_field(pod_set["name"], _GROUP), problem)
 
 
-def has_grouped_slices(pod_set: Object) -> bool:
-    """Whether its pods need Kueue's gate TASGroupedPodSetSlicing. Only Kueue's pod webhook can tell."""
+def has_grouped_slices(pod_set: PodSetFields) -> bool:
+    """Whether the pod set needs Kueue's feature gate TASGroupedPodSetSlicing.
+
+    Only a dry run through Kueue's pod webhook shows whether that gate is on.
+    """
     request = pod_set.get("topologyRequest", {})
     return "podSetGroupName" in request and not _SLICE_FIELDS.keys().isdisjoint(request)
 
 
 def domains(workload: Workload, role: str) -> Iterator[dict[str, str]]:
-    """The node labels of each domain in Kueue's compressed `topologyAssignment`."""
+    """Yields the node labels of each domain in Kueue's compressed `topologyAssignment`."""
     packed = _packed_assignment(workload, role)
-    for part in packed.get("slices", ()):
-        for index in range(part["domainCount"]):
-            values = (_unpacked(each, index) for each in part["valuesPerLevel"])
+    for entry in packed.get("slices", ()):
+        for index in range(entry["domainCount"]):
+            values = (_unpacked(each, index) for each in entry["valuesPerLevel"])
             yield dict(zip(packed["levels"], values, strict=True))
 
 
 def first_domain(workload: Workload, role: str) -> dict[str, str]:
     return next(domains(workload, role), {})
-
-
-def _without_slices(request: Object) -> Object:
-    return {key: request[key] for key in ("required", "preferred", "podSetGroupName") if key in request}
 
 
 def _packed_assignment(workload: Workload, role: str) -> Object:
@@ -122,14 +130,14 @@ def _packed_assignment(workload: Workload, role: str) -> Object:
 
 def _placed_count(workload: Workload, role: str) -> int:
     total = 0
-    for part in _packed_assignment(workload, role).get("slices", ()):
-        counts = part["podCounts"]
-        total += sum(counts.get("individual") or [counts["universal"]] * part["domainCount"])
+    for entry in _packed_assignment(workload, role).get("slices", ()):
+        counts = entry["podCounts"]
+        total += sum(counts.get("individual") or [counts["universal"]] * entry["domainCount"])
     return total
 
 
 def _refuse_typo(role: str, key: str) -> None:
-    """Refuses a name that is nearly a known one. Kueue would ignore it without a word."""
+    """Raises for an annotation whose name is close to a known one. Kueue would silently ignore it."""
     name = key.removeprefix(_PREFIX)
     if name not in _KNOWN_NAMES and (nearest := get_close_matches(name, _KNOWN_NAMES, n=1, cutoff=0.75)):
         raise SpecError(_field(role, key), f"is not known; did you mean {_PREFIX}{nearest[0]}?")
@@ -142,10 +150,10 @@ def _unpacked(values: Object, index: int) -> str:
     return f"{parts.get('prefix', '')}{parts['roots'][index]}{parts.get('suffix', '')}"
 
 
-def _slices(role: str, given: Mapping[str, str], count: int, partial: bool) -> Object:
+def _slices(role: str, given: Mapping[str, str], count: int, partial: bool) -> TopologyRequest:
     if (_SLICE_LEVEL in given) != (_SLICE_SIZE in given):
         raise SpecError(_field(role, _SLICE_SIZE), f"and {_SLICE_LEVEL} must be set together")
-    request: Object
+    request: TopologyRequest
     if _SLICE_LAYERS in given:
         if _SLICE_LEVEL in given:
             raise SpecError(_field(role, _SLICE_LAYERS), f"contradicts {_SLICE_LEVEL}; keep one of them")

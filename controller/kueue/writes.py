@@ -1,10 +1,11 @@
-"""The writes that a job's controller owes its Workload.
+"""Builds the writes to a Workload that Kueue expects from a job's controller.
 
-Each is one merge patch with the whole condition list. Server-side apply cannot remove `admission`,
-which Kueue's own field manager holds.
+Status writes are merge patches that carry the whole list of conditions. Server-side apply is not used,
+because it cannot remove `admission`, which Kueue's field manager owns.
 """
 
 from datetime import datetime
+from typing import Unpack
 
 from spark_kueue.controller.decision.metadata import owner_reference
 from spark_kueue.controller.decision.plan import Delete, Patch, Ref, Step
@@ -13,60 +14,67 @@ from spark_kueue.models import keys, reasons
 from spark_kueue.models.base import Object
 from spark_kueue.models.kueue import Workload
 from spark_kueue.models.status import Condition
+from spark_kueue.models.workload_writes import StatusFields, WorkloadPatch
 
 ON_HOLD = "OnHold"
 _REQUEUED_AT_ONCE = {"Preempted", "NodeFailures"}
 _Change = tuple[str, bool, str, str]  # type, status, reason, message
 
 
+def patch(workload: Workload, **body: Unpack[WorkloadPatch]) -> Patch:
+    """Returns a merge patch of the Workload: either of its status, or of its metadata and spec."""
+    return Patch(workload_ref(workload), dict(body), status="status" in body)
+
+
 def adopt(workload: Workload | None, owner: Ref) -> tuple[Step, ...]:
-    """A prebuilt Workload, if it is there and has no owner."""
+    """Makes `owner` the owner of a prebuilt Workload that exists and has no owner yet."""
     if workload is None or workload.owner is not None:
         return ()
-    # In one patch: with the label alone, Kueue finishes it as an orphan.
-    metadata = {"ownerReferences": [owner_reference(owner)], "labels": {keys.JOB_UID: owner.uid}}
-    return (Patch(workload_ref(workload), {"metadata": metadata}),)
+    # Both go in one patch, because Kueue finishes a Workload that has the label and no owner.
+    owners, labels = [owner_reference(owner)], {keys.JOB_UID: owner.uid}
+    return (patch(workload, metadata={"ownerReferences": owners, "labels": labels}),)
 
 
 def clear_reservation(workload: Workload, now: datetime, *, hold: bool = False) -> Patch:
-    """Gives the quota back and keeps the Workload, with its place in the queue and its backoff."""
+    """Gives the quota back and keeps the Workload, with its place in the queue and its backoff.
+
+    With `hold`, Kueue does not admit it again until `lift_hold`.
+    """
     evicted, admitted = workload.holds("Evicted"), workload.holds("Admitted")
     message = evicted.message or "" if evicted else ""
-    why_unreserved = (
-        (ON_HOLD, "The job is suspended or being resized") if hold else ("PendingEvaluation", message)
-    )
+    why = (ON_HOLD, "The job is suspended or being resized") if hold else ("PendingEvaluation", message)
     changes: list[_Change] = [
-        ("QuotaReserved", False, *why_unreserved),
+        ("QuotaReserved", False, *why),
         ("Admitted", False, reasons.NO_RESERVATION, "The workload has no reservation"),
         ("PodsReady", False, "WaitForStart", "The pods have stopped"),
     ]
     if evicted and workload.reserved:
-        # Kueue reactivates only after the plain reason, and parks a Workload with any other for good.
+        # Kueue requeues a reactivated Workload only if the reason is exactly "Deactivated".
         reason = "Deactivated" if evicted.reason.startswith("Deactivated") else evicted.reason
         changes.append(("Requeued", reason in _REQUEUED_AT_ONCE, reason, message))
     target = None if workload.spec.active else workload.holds("DeactivationTarget")
-    if target:  # Kueue leaves this on a Workload that was evicted already, and it would undo a reactivation.
+    # Kueue leaves DeactivationTarget on a Workload that was already evicted, where it would deactivate the
+    # Workload again later. So its cause moves to Evicted, and the condition is removed.
+    if target:
         changes.append(("Evicted", True, f"DeactivatedDueTo{target.reason}", target.message or ""))
     seconds = workload.status.accumulated_past_execution_time_seconds
     seconds += max(int((now - admitted.last_transition_time).total_seconds()), 0) if admitted else 0
     # After the time limit, a reactivated job gets a whole new budget instead of stopping at once.
     spent = any(each and each.reason.endswith(reasons.TIME_LIMIT_EXCEEDED) for each in (evicted, target))
-    fields: Object = {
-        "admission": None,
-        "reclaimablePods": None,
-        "accumulatedPastExecutionTimeSeconds": None if spent else seconds,
-    }
-    if hold:  # At an eviction Kueue does this itself. Left as they are, they would stop the next dispatch.
+    fields: StatusFields = {"admission": None, "reclaimablePods": None}
+    fields["accumulatedPastExecutionTimeSeconds"] = None if spent else seconds
+    if hold:  # Kueue resets these fields only at an eviction. Old values would block the next dispatch.
         pending = {"state": "Pending", "message": "On hold", "lastTransitionTime": f"{now:%FT%TZ}"}
         checks = [{"name": check.name} | pending for check in workload.status.admission_checks]
         fields |= {"admissionChecks": checks, "clusterName": None, "nominatedClusterNames": None}
-    return _set_conditions(workload, now, changes, fields, drop=target.type if target else None)
+    conditions = _conditions(workload, now, changes, drop=target.type if target else "")
+    return patch(workload, status={"conditions": conditions, **fields})
 
 
 def lift_hold(workload: Workload, now: datetime) -> Patch:
-    return _set_conditions(
-        workload, now, [("QuotaReserved", False, "PendingEvaluation", "The job was resumed")]
-    )
+    """Puts a Workload that is on hold back in its queue."""
+    change = ("QuotaReserved", False, "PendingEvaluation", "The job was resumed")
+    return _set_conditions(workload, now, [change])
 
 
 def on_hold(workload: Workload) -> bool:
@@ -75,7 +83,10 @@ def on_hold(workload: Workload) -> bool:
 
 
 def is_blocked(workload: Workload) -> bool:
-    """By a stopped queue or an admission gate. Kueue would write these reasons over `OnHold`, for ever."""
+    """Whether a stopped queue or an admission gate already keeps the Workload from being admitted.
+
+    Such a Workload is not put on hold, because Kueue would overwrite the reason `OnHold` each time.
+    """
     reservation = workload.condition("QuotaReserved")
     # With UnadmittedWorkloadsObservability, Kueue says Suspended or Misconfigured in place of Inadmissible.
     blocks = ("Inadmissible", "Suspended", "Misconfigured", "AdmissionGated")
@@ -83,24 +94,23 @@ def is_blocked(workload: Workload) -> bool:
 
 
 def has_been_ready(workload: Workload) -> bool:
+    """Whether the pods have been ready at some time since the Workload was admitted."""
     condition = workload.condition("PodsReady")
     return condition is not None and (condition.status == "True" or condition.reason == "WaitForRecovery")
 
 
 def report_readiness(workload: Workload, ready: bool, now: datetime) -> tuple[Step, ...]:
-    """No condition at all means the same to Kueue as `WaitForStart`, so that one is never written here."""
+    """Sets the PodsReady condition if it has changed.
+
+    Nothing is written before the pods are first ready, since Kueue reads no condition as `WaitForStart`.
+    """
     if ready == bool(workload.holds("PodsReady")):
         return ()
     if ready:
-        change = (
-            "PodsReady",
-            True,
-            "Recovered" if has_been_ready(workload) else "Started",
-            "The pods are ready",
-        )
+        reason, message = "Recovered" if has_been_ready(workload) else "Started", "The pods are ready"
     else:
-        change = ("PodsReady", False, "WaitForRecovery", "Pods were lost or are not ready")
-    return (_set_conditions(workload, now, [change]),)
+        reason, message = "WaitForRecovery", "Pods were lost or are not ready"
+    return (_set_conditions(workload, now, [("PodsReady", ready, reason, message)]),)
 
 
 def reclaim(workload: Workload, role: str, keep: int) -> tuple[Step, ...]:
@@ -108,22 +118,23 @@ def reclaim(workload: Workload, role: str, keep: int) -> tuple[Step, ...]:
     pod_set = workload.pod_set(role)
     if pod_set is None or not workload.admitted or workload.granted(role) <= keep:
         return ()
-    body = {"status": {"reclaimablePods": [{"name": role, "count": pod_set.count - keep}]}}
-    return (Patch(workload_ref(workload), body, status=True),)
+    return (patch(workload, status={"reclaimablePods": [{"name": role, "count": pod_set.count - keep}]}),)
 
 
 def deactivate(workload: Workload) -> tuple[Step, ...]:
     """Frees the quota at once, and keeps the Workload out of its queue."""
-    return (Patch(workload_ref(workload), {"spec": {"active": False}}),) if workload.spec.active else ()
+    return (patch(workload, spec={"active": False}),) if workload.spec.active else ()
 
 
 def finish(workload: Workload, reason: str, message: str, now: datetime) -> tuple[Step, ...]:
+    """Sets the Finished condition, which frees the quota, and removes the finalizer."""
     if workload.holds("Finished"):
         return drop_finalizer(workload)
     return _set_conditions(workload, now, [("Finished", True, reason, message)]), *drop_finalizer(workload)
 
 
 def remove(workload: Workload) -> tuple[Step, ...]:
+    """Removes the finalizer and deletes the Workload."""
     delete = () if workload.metadata.deletion_timestamp else (Delete(workload_ref(workload)),)
     return *drop_finalizer(workload), *delete
 
@@ -133,26 +144,24 @@ def drop_finalizer(workload: Workload) -> tuple[Step, ...]:
     if keys.RESOURCE_IN_USE not in finalizers:
         return ()
     others = [name for name in finalizers if name != keys.RESOURCE_IN_USE]
-    return (Patch(workload_ref(workload), {"metadata": {"finalizers": others}}),)
+    return (patch(workload, metadata={"finalizers": others}),)
 
 
 def keep_finalizer(workload: Workload) -> tuple[Step, ...]:
-    """A Workload that we took over, or were about to delete, has none."""
+    """Adds the finalizer if it is missing, as on a Workload from Apache's operator or a half-deleted one."""
     finalizers = workload.metadata.finalizers
     if keys.RESOURCE_IN_USE in finalizers:
         return ()
-    return (Patch(workload_ref(workload), {"metadata": {"finalizers": [*finalizers, keys.RESOURCE_IN_USE]}}),)
+    return (patch(workload, metadata={"finalizers": [*finalizers, keys.RESOURCE_IN_USE]}),)
 
 
-def _set_conditions(
-    workload: Workload,
-    now: datetime,
-    changes: list[_Change],
-    fields: Object | None = None,
-    drop: str | None = None,
-) -> Patch:
+def _set_conditions(workload: Workload, now: datetime, changes: list[_Change]) -> Patch:
+    return patch(workload, status={"conditions": _conditions(workload, now, changes)})
+
+
+def _conditions(workload: Workload, now: datetime, changes: list[_Change], drop: str = "") -> list[Object]:
+    """Returns all of the Workload's conditions, with the changes applied and without the type `drop`."""
     conditions = {each.type: each for each in workload.status.conditions if each.type != drop}
     for name, holds, reason, message in changes:
         conditions[name] = Condition.following(conditions.get(name), name, holds, reason, message, now)
-    status = {"conditions": [each.wire() for each in conditions.values()]} | (fields or {})
-    return Patch(workload_ref(workload), {"status": status}, status=True)
+    return [each.wire() for each in conditions.values()]

@@ -70,10 +70,10 @@ spec:
                     description: Replaces {{SPARK_VERSION}} in image names, and is the `spark-version` label.
                   scalaVersion:
                     type: string
-                    description: For the reader; the operator does not use it.
+                    description: For information only. The operator does not use it.
                   jdkVersion:
                     type: string
-                    description: For the reader; the operator does not use it.
+                    description: For information only. The operator does not use it.
               sparkConf:
                 type: object
                 description: Spark's properties.
@@ -182,7 +182,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     ingressSpec:
                       type: object
-                      description: The Ingress's spec. Without rules, one leads to the Service's first port.
+                      description: The Ingress's spec. Without rules, it routes to the Service's first port.
                       x-kubernetes-preserve-unknown-fields: true
               driverHttpRouteList:
                 type: array
@@ -208,7 +208,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     httpRouteSpec:
                       type: object
-                      description: The HTTPRoute's spec, with `parentRefs`. Without rules, one leads to the Service's
+                      description: The HTTPRoute's spec, with `parentRefs`. Without rules, it routes to the Service's
                         first port.
                       x-kubernetes-preserve-unknown-fields: true
               driverGrpcRouteList:
@@ -235,7 +235,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     grpcRouteSpec:
                       type: object
-                      description: The GRPCRoute's spec, with `parentRefs`. Without rules, one leads to the Service's
+                      description: The GRPCRoute's spec, with `parentRefs`. Without rules, it routes to the Service's
                         first port.
                       x-kubernetes-preserve-unknown-fields: true
               applicationTolerations:
@@ -252,11 +252,11 @@ spec:
                     - OnFailure
                   resourceRetainDurationMillis:
                     type: integer
-                    description: How long retained objects are kept. Negative is for ever.
+                    description: How long retained objects are kept. A negative value means for ever.
                     default: -1
                   ttlAfterStopMillis:
                     type: integer
-                    description: How long after its end the application is deleted. Negative is never.
+                    description: How long after its end the application is deleted. A negative value means never.
                     default: -1
                   restartConfig:
                     type: object
@@ -264,8 +264,8 @@ spec:
                     properties:
                       restartPolicy:
                         type: string
-                        description: 'Which ends start a new attempt. Evictions and resuming always do, and are
-                          not counted. Default: Never.'
+                        description: 'Which outcomes start a new attempt. An eviction or a resume always does, and
+                          is not counted. Default: Never.'
                         enum:
                         - Always
                         - Never
@@ -273,23 +273,26 @@ spec:
                         - OnInfrastructureFailure
                       maxRestartAttempts:
                         type: integer
-                        description: 'The most restarts, whatever their cause. Negative is no limit. Default: 3.'
+                        description: 'The most restarts, whatever their cause. A negative value means no limit.
+                          Default: 3.'
                       restartBackoffMillis:
                         type: integer
                         description: 'The wait before a restart. Default: 30000.'
                       restartCounterResetMillis:
                         type: integer
-                        description: An attempt that lasts this long resets the counters. Negative is off.
+                        description: An attempt that lasts this long resets the counters. A negative value turns
+                          this off.
                         default: -1
                       maxRestartOnFailure:
                         type: integer
-                        description: The most restarts after consecutive failures. Negative is no limit.
+                        description: The most restarts after consecutive failures. A negative value means no limit.
                       restartBackoffMillisForFailure:
                         type: integer
                         description: The wait before a restart after a failure.
                       maxRestartOnSchedulingFailure:
                         type: integer
-                        description: The most restarts after consecutive scheduling failures. Negative is no limit.
+                        description: The most restarts after consecutive scheduling failures. A negative value means
+                          no limit.
                       restartBackoffMillisForSchedulingFailure:
                         type: integer
                         description: The wait before a restart after a scheduling failure.
@@ -300,14 +303,15 @@ spec:
                       driverStartTimeoutMillis:
                         type: integer
                         description: 'How long the driver may take to start. Waiting for quota or gates does not
-                          count. 0 is off. Default: 300000.'
+                          count. 0 means no limit. Default: 300000.'
                       driverReadyTimeoutMillis:
                         type: integer
-                        description: 'How long a started driver may take to become ready. 0 is off. Default: 300000.'
+                        description: 'How long a started driver may take to become ready. 0 means no limit. Default:
+                          300000.'
                       executorStartTimeoutMillis:
                         type: integer
-                        description: 'How long `initExecutors` executors may take to become ready. 0 is off. Default:
-                          300000.'
+                        description: 'How long `initExecutors` executors may take to become ready. 0 means no limit.
+                          Default: 300000.'
                       forceTerminationGracePeriodMillis:
                         type: integer
                         description: 'How long a pod may take to stop before it is removed by force. Default: 300000.'
@@ -327,7 +331,7 @@ spec:
                         description: The ready executors needed to count as healthy.
                       maxExecutors:
                         type: integer
-                        description: The ready executors of full capacity.
+                        description: The ready executors needed to count as at full capacity.
           status:
             type: object
             description: What the operator has seen.
@@ -746,10 +750,10 @@ spec:
                     description: Replaces {{SPARK_VERSION}} in image names, and is the `spark-version` label.
                   scalaVersion:
                     type: string
-                    description: For the reader; the operator does not use it.
+                    description: For information only. The operator does not use it.
                   jdkVersion:
                     type: string
-                    description: For the reader; the operator does not use it.
+                    description: For information only. The operator does not use it.
               sparkConf:
                 type: object
                 description: Spark's properties.
@@ -858,7 +862,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     ingressSpec:
                       type: object
-                      description: The Ingress's spec. Without rules, one leads to the Service's first port.
+                      description: The Ingress's spec. Without rules, it routes to the Service's first port.
                       x-kubernetes-preserve-unknown-fields: true
               driverHttpRouteList:
                 type: array
@@ -884,7 +888,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     httpRouteSpec:
                       type: object
-                      description: The HTTPRoute's spec, with `parentRefs`. Without rules, one leads to the Service's
+                      description: The HTTPRoute's spec, with `parentRefs`. Without rules, it routes to the Service's
                         first port.
                       x-kubernetes-preserve-unknown-fields: true
               driverGrpcRouteList:
@@ -911,7 +915,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     grpcRouteSpec:
                       type: object
-                      description: The GRPCRoute's spec, with `parentRefs`. Without rules, one leads to the Service's
+                      description: The GRPCRoute's spec, with `parentRefs`. Without rules, it routes to the Service's
                         first port.
                       x-kubernetes-preserve-unknown-fields: true
               applicationTolerations:
@@ -928,11 +932,11 @@ spec:
                     - OnFailure
                   resourceRetainDurationMillis:
                     type: integer
-                    description: How long retained objects are kept. Negative is for ever.
+                    description: How long retained objects are kept. A negative value means for ever.
                     default: -1
                   ttlAfterStopMillis:
                     type: integer
-                    description: How long after its end the application is deleted. Negative is never.
+                    description: How long after its end the application is deleted. A negative value means never.
                     default: -1
                   restartConfig:
                     type: object
@@ -940,8 +944,8 @@ spec:
                     properties:
                       restartPolicy:
                         type: string
-                        description: 'Which ends start a new attempt. Evictions and resuming always do, and are
-                          not counted. Default: Never.'
+                        description: 'Which outcomes start a new attempt. An eviction or a resume always does, and
+                          is not counted. Default: Never.'
                         enum:
                         - Always
                         - Never
@@ -949,23 +953,26 @@ spec:
                         - OnInfrastructureFailure
                       maxRestartAttempts:
                         type: integer
-                        description: 'The most restarts, whatever their cause. Negative is no limit. Default: 3.'
+                        description: 'The most restarts, whatever their cause. A negative value means no limit.
+                          Default: 3.'
                       restartBackoffMillis:
                         type: integer
                         description: 'The wait before a restart. Default: 30000.'
                       restartCounterResetMillis:
                         type: integer
-                        description: An attempt that lasts this long resets the counters. Negative is off.
+                        description: An attempt that lasts this long resets the counters. A negative value turns
+                          this off.
                         default: -1
                       maxRestartOnFailure:
                         type: integer
-                        description: The most restarts after consecutive failures. Negative is no limit.
+                        description: The most restarts after consecutive failures. A negative value means no limit.
                       restartBackoffMillisForFailure:
                         type: integer
                         description: The wait before a restart after a failure.
                       maxRestartOnSchedulingFailure:
                         type: integer
-                        description: The most restarts after consecutive scheduling failures. Negative is no limit.
+                        description: The most restarts after consecutive scheduling failures. A negative value means
+                          no limit.
                       restartBackoffMillisForSchedulingFailure:
                         type: integer
                         description: The wait before a restart after a scheduling failure.
@@ -976,14 +983,15 @@ spec:
                       driverStartTimeoutMillis:
                         type: integer
                         description: 'How long the driver may take to start. Waiting for quota or gates does not
-                          count. 0 is off. Default: 300000.'
+                          count. 0 means no limit. Default: 300000.'
                       driverReadyTimeoutMillis:
                         type: integer
-                        description: 'How long a started driver may take to become ready. 0 is off. Default: 300000.'
+                        description: 'How long a started driver may take to become ready. 0 means no limit. Default:
+                          300000.'
                       executorStartTimeoutMillis:
                         type: integer
-                        description: 'How long `initExecutors` executors may take to become ready. 0 is off. Default:
-                          300000.'
+                        description: 'How long `initExecutors` executors may take to become ready. 0 means no limit.
+                          Default: 300000.'
                       forceTerminationGracePeriodMillis:
                         type: integer
                         description: 'How long a pod may take to stop before it is removed by force. Default: 300000.'
@@ -1003,7 +1011,7 @@ spec:
                         description: The ready executors needed to count as healthy.
                       maxExecutors:
                         type: integer
-                        description: The ready executors of full capacity.
+                        description: The ready executors needed to count as at full capacity.
           status:
             type: object
             description: What the operator has seen.

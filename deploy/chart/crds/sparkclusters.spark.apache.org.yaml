@@ -71,10 +71,10 @@ spec:
                     description: Replaces {{SPARK_VERSION}} in image names, and is the `spark-version` label.
                   scalaVersion:
                     type: string
-                    description: For the reader; the operator does not use it.
+                    description: For information only. The operator does not use it.
                   jdkVersion:
                     type: string
-                    description: For the reader; the operator does not use it.
+                    description: For information only. The operator does not use it.
               sparkConf:
                 type: object
                 description: Spark's properties.
@@ -574,10 +574,10 @@ spec:
                     description: Replaces {{SPARK_VERSION}} in image names, and is the `spark-version` label.
                   scalaVersion:
                     type: string
-                    description: For the reader; the operator does not use it.
+                    description: For information only. The operator does not use it.
                   jdkVersion:
                     type: string
-                    description: For the reader; the operator does not use it.
+                    description: For information only. The operator does not use it.
               sparkConf:
                 type: object
                 description: Spark's properties.
