@@ -10,7 +10,7 @@ from e2e.sandbox.client import is_true
 from e2e.sandbox.tenant import APPLICATION, CLUSTER, history
 from e2e.sandbox.waiting import until
 from e2e.sandbox.webhook import Mutation
-from models import keys
+from spark_kueue.models import keys
 from tests.integration.jobs import behaving, both_kinds, occupy, submit, uids
 from tests.integration.ledger import Ledger
 

@@ -9,8 +9,8 @@ from e2e.sandbox import tools
 from e2e.sandbox.operator_process import PROPERTIES, Operator
 from e2e.sandbox.tenant import APPLICATION, CLUSTER, Tenant, history
 from e2e.sandbox.waiting import until
-from models import keys
-from models.crds import definitions
+from spark_kueue.controller.kinds import definitions
+from spark_kueue.models import keys
 from tests.integration.jobs import submit, uids
 from tests.integration.ledger import Ledger
 
