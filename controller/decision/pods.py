@@ -38,16 +38,16 @@ class Driver:
 
     @property
     def evidence(self) -> Object:
-        """The pod's status, shortened for the resource's status. Spark's and failed containers go first."""
+        """A short copy of the pod's status to store. It prefers Spark's container and unhealthy ones."""
 
-        def interest(container: Object) -> tuple[bool, bool]:
+        def importance(container: Object) -> tuple[bool, bool]:
             is_well = container.get("ready") or has_exited_cleanly(container)
             return container["name"] == self.container, not is_well
 
         kept = dict(self.status)
         for group in ("initContainerStatuses", "containerStatuses"):
             if len(kept.get(group, ())) > _MOST_CONTAINERS_STORED:
-                kept[group] = nlargest(_MOST_CONTAINERS_STORED, kept[group], key=interest)
+                kept[group] = nlargest(_MOST_CONTAINERS_STORED, kept[group], key=importance)
         if "conditions" in kept:
             kept["conditions"] = kept["conditions"][:_MOST_CONDITIONS_STORED]
         return kept

@@ -25,7 +25,7 @@ from spark_kueue.models.base import Object, SpecError
 from spark_kueue.models.dicts import pick
 from spark_kueue.models.kueue import Workload
 
-# One plan has at most this many branches, so that a job with thousands of pods still reacts to an eviction.
+# One plan makes at most this many changes, so that a job with thousands of pods still reacts to an eviction.
 _BRANCHES_PER_PASS = 100
 # A pod that is this far past its grace period is on a lost node, and may go on terminating for minutes.
 _KILL_TIME = timedelta(seconds=10)
@@ -33,7 +33,7 @@ _KILL_TIME = timedelta(seconds=10)
 _QUIET_PERIOD = timedelta(seconds=2)  # Kueue's timestamps have only whole seconds.
 _LONGEST_DEFERRAL = timedelta(seconds=15)
 
-_Branch = tuple[Step, ...]
+_Branch = tuple[Step, ...]  # The steps of one change. Different branches run in parallel.
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,7 +189,7 @@ class _Allocator:
         steps = writes.reclaim(self.base, self.role, keep=self.base.granted(self.role) - self.free)
         if self.job.prebuilt or keys.PODS_CHANGED in self.base.metadata.annotations:
             return steps
-        # This annotation has the pods of the namespace's next jobs measured before they queue.
+        # After this annotation, the pods of later jobs in the namespace are measured before they queue.
         return writes.patch(self.base, metadata={"annotations": {keys.PODS_CHANGED: "true"}}), *steps
 
     def _ask_for_extras(self) -> Iterator[_Branch]:
