@@ -46,6 +46,8 @@ def refuse_slow_tools(pytestconfig):
     with pytest.MonkeyPatch.context() as patches:
         if pytestconfig.option.quick:
             patches.setattr(tools, "folder", find_unless_slow)
+            # A subprocess does not see that patch, so it gets a cache in which no tool can be installed.
+            patches.setenv("SPARK_KUEUE_CACHE", "/dev/null/no-tools-in-quick-tests")
         yield
 
 
