@@ -345,7 +345,8 @@ spec:
             properties:
               phase:
                 type: string
-                description: 'The short view. Succeeded and Failed are lasting: no restart follows them.'
+                description: 'Where the job stands, in one word. Succeeded and Failed are final: no restart follows
+                  them.'
                 enum:
                 - Submitted
                 - Admitted
@@ -356,13 +357,13 @@ spec:
                 - Failed
               reason:
                 type: string
-                description: Why it is not running, or not in full, in one word.
+                description: Why the job or some of its pods are not running, in one word.
               reasonDetail:
                 type: string
                 description: 'A more precise reason, where the operator knows one: QuotaRefused, WaitingForTopology.'
               message:
                 type: string
-                description: Why it is not running, or not in full.
+                description: Why the job or some of its pods are not running, as a sentence.
               conditions:
                 type: array
                 description: Admitted, Ready, Suspended, Succeeded and Failed. One that is absent is not true.
@@ -412,20 +413,21 @@ spec:
                     description: Those of them that are ready.
               schedulingGates:
                 type: array
-                description: The gates that its pods wait for.
+                description: The scheduling gates that hold the job's pods back.
                 items:
                   type: string
               ungatedTime:
                 type: string
-                description: When its pods were last held back, as by a gate. Start timeouts count from here.
+                description: When a gate or a missing object last held the pods back. Start timeouts count from
+                  here.
               refusedSince:
                 type: string
-                description: Since when its pods or other objects could not be created. The start timeout also counts
+                description: Since when creating its pods or other objects has failed. The start timeout also counts
                   from here.
               lastExecutorFailure:
                 type: object
-                description: The last executor of this attempt whose pod was removed because Spark died and a sidecar
-                  lived on.
+                description: This attempt's last executor pod that was deleted because Spark exited while a sidecar
+                  still ran.
                 properties:
                   pod:
                     type: string
@@ -448,12 +450,12 @@ spec:
                     description: The pod's UID.
                   specHash:
                     type: string
-                    description: A hash of the spec that the pod was built from. Another hash means that an edit
-                      waits.
+                    description: A hash of the spec that the pod was built from. If the spec's hash differs, an
+                      edit is pending.
                   applicationTolerations:
                     type: object
-                    description: The attempt's policies that differ from the defaults. They hold while an edit is
-                      refused.
+                    description: The attempt's policies that differ from the defaults. They apply while an edited
+                      spec is invalid.
                     x-kubernetes-preserve-unknown-fields: true
               invalidField:
                 type: string
@@ -499,18 +501,18 @@ spec:
                     description: 'The cause in one word, where the state''s name does not give it: OOMKilled, Preempted.'
                   suspendReason:
                     type: string
-                    description: Who suspended it.
+                    description: Whether spec.suspend or Kueue suspended the job.
                     enum:
                     - SpecSuspend
                     - KueueEviction
                   lastObservedDriverStatus:
                     type: object
-                    description: The driver's PodStatus at a timeout or an end, with at most five containers of
-                      each sort.
+                    description: The driver's PodStatus at a timeout or an end, with at most five containers in
+                      each list.
                     x-kubernetes-preserve-unknown-fields: true
               stateTransitionHistory:
                 type: object
-                description: The states so far, under growing decimal keys.
+                description: The states so far. The keys are numbers that count up.
                 additionalProperties:
                   type: object
                   properties:
@@ -549,14 +551,14 @@ spec:
                         Preempted.'
                     suspendReason:
                       type: string
-                      description: Who suspended it.
+                      description: Whether spec.suspend or Kueue suspended the job.
                       enum:
                       - SpecSuspend
                       - KueueEviction
                     lastObservedDriverStatus:
                       type: object
-                      description: The driver's PodStatus at a timeout or an end, with at most five containers of
-                        each sort.
+                      description: The driver's PodStatus at a timeout or an end, with at most five containers in
+                        each list.
                       x-kubernetes-preserve-unknown-fields: true
               currentAttemptSummary:
                 type: object
@@ -619,14 +621,14 @@ spec:
                             Preempted.'
                         suspendReason:
                           type: string
-                          description: Who suspended it.
+                          description: Whether spec.suspend or Kueue suspended the job.
                           enum:
                           - SpecSuspend
                           - KueueEviction
                         lastObservedDriverStatus:
                           type: object
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
-                            of each sort.
+                            in each list.
                           x-kubernetes-preserve-unknown-fields: true
               previousAttemptSummary:
                 type: object
@@ -689,14 +691,14 @@ spec:
                             Preempted.'
                         suspendReason:
                           type: string
-                          description: Who suspended it.
+                          description: Whether spec.suspend or Kueue suspended the job.
                           enum:
                           - SpecSuspend
                           - KueueEviction
                         lastObservedDriverStatus:
                           type: object
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
-                            of each sort.
+                            in each list.
                           x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-map-type: atomic
   - name: v1beta1
@@ -1025,7 +1027,8 @@ spec:
             properties:
               phase:
                 type: string
-                description: 'The short view. Succeeded and Failed are lasting: no restart follows them.'
+                description: 'Where the job stands, in one word. Succeeded and Failed are final: no restart follows
+                  them.'
                 enum:
                 - Submitted
                 - Admitted
@@ -1036,13 +1039,13 @@ spec:
                 - Failed
               reason:
                 type: string
-                description: Why it is not running, or not in full, in one word.
+                description: Why the job or some of its pods are not running, in one word.
               reasonDetail:
                 type: string
                 description: 'A more precise reason, where the operator knows one: QuotaRefused, WaitingForTopology.'
               message:
                 type: string
-                description: Why it is not running, or not in full.
+                description: Why the job or some of its pods are not running, as a sentence.
               conditions:
                 type: array
                 description: Admitted, Ready, Suspended, Succeeded and Failed. One that is absent is not true.
@@ -1092,20 +1095,21 @@ spec:
                     description: Those of them that are ready.
               schedulingGates:
                 type: array
-                description: The gates that its pods wait for.
+                description: The scheduling gates that hold the job's pods back.
                 items:
                   type: string
               ungatedTime:
                 type: string
-                description: When its pods were last held back, as by a gate. Start timeouts count from here.
+                description: When a gate or a missing object last held the pods back. Start timeouts count from
+                  here.
               refusedSince:
                 type: string
-                description: Since when its pods or other objects could not be created. The start timeout also counts
+                description: Since when creating its pods or other objects has failed. The start timeout also counts
                   from here.
               lastExecutorFailure:
                 type: object
-                description: The last executor of this attempt whose pod was removed because Spark died and a sidecar
-                  lived on.
+                description: This attempt's last executor pod that was deleted because Spark exited while a sidecar
+                  still ran.
                 properties:
                   pod:
                     type: string
@@ -1128,12 +1132,12 @@ spec:
                     description: The pod's UID.
                   specHash:
                     type: string
-                    description: A hash of the spec that the pod was built from. Another hash means that an edit
-                      waits.
+                    description: A hash of the spec that the pod was built from. If the spec's hash differs, an
+                      edit is pending.
                   applicationTolerations:
                     type: object
-                    description: The attempt's policies that differ from the defaults. They hold while an edit is
-                      refused.
+                    description: The attempt's policies that differ from the defaults. They apply while an edited
+                      spec is invalid.
                     x-kubernetes-preserve-unknown-fields: true
               invalidField:
                 type: string
@@ -1179,18 +1183,18 @@ spec:
                     description: 'The cause in one word, where the state''s name does not give it: OOMKilled, Preempted.'
                   suspendReason:
                     type: string
-                    description: Who suspended it.
+                    description: Whether spec.suspend or Kueue suspended the job.
                     enum:
                     - SpecSuspend
                     - KueueEviction
                   lastObservedDriverStatus:
                     type: object
-                    description: The driver's PodStatus at a timeout or an end, with at most five containers of
-                      each sort.
+                    description: The driver's PodStatus at a timeout or an end, with at most five containers in
+                      each list.
                     x-kubernetes-preserve-unknown-fields: true
               stateTransitionHistory:
                 type: object
-                description: The states so far, under growing decimal keys.
+                description: The states so far. The keys are numbers that count up.
                 additionalProperties:
                   type: object
                   properties:
@@ -1229,14 +1233,14 @@ spec:
                         Preempted.'
                     suspendReason:
                       type: string
-                      description: Who suspended it.
+                      description: Whether spec.suspend or Kueue suspended the job.
                       enum:
                       - SpecSuspend
                       - KueueEviction
                     lastObservedDriverStatus:
                       type: object
-                      description: The driver's PodStatus at a timeout or an end, with at most five containers of
-                        each sort.
+                      description: The driver's PodStatus at a timeout or an end, with at most five containers in
+                        each list.
                       x-kubernetes-preserve-unknown-fields: true
               currentAttemptSummary:
                 type: object
@@ -1299,14 +1303,14 @@ spec:
                             Preempted.'
                         suspendReason:
                           type: string
-                          description: Who suspended it.
+                          description: Whether spec.suspend or Kueue suspended the job.
                           enum:
                           - SpecSuspend
                           - KueueEviction
                         lastObservedDriverStatus:
                           type: object
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
-                            of each sort.
+                            in each list.
                           x-kubernetes-preserve-unknown-fields: true
               previousAttemptSummary:
                 type: object
@@ -1369,14 +1373,14 @@ spec:
                             Preempted.'
                         suspendReason:
                           type: string
-                          description: Who suspended it.
+                          description: Whether spec.suspend or Kueue suspended the job.
                           enum:
                           - SpecSuspend
                           - KueueEviction
                         lastObservedDriverStatus:
                           type: object
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
-                            of each sort.
+                            in each list.
                           x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-map-type: atomic
 ---
@@ -1542,7 +1546,8 @@ spec:
             properties:
               phase:
                 type: string
-                description: 'The short view. Succeeded and Failed are lasting: no restart follows them.'
+                description: 'Where the job stands, in one word. Succeeded and Failed are final: no restart follows
+                  them.'
                 enum:
                 - Submitted
                 - Admitted
@@ -1553,13 +1558,13 @@ spec:
                 - Failed
               reason:
                 type: string
-                description: Why it is not running, or not in full, in one word.
+                description: Why the job or some of its pods are not running, in one word.
               reasonDetail:
                 type: string
                 description: 'A more precise reason, where the operator knows one: QuotaRefused, WaitingForTopology.'
               message:
                 type: string
-                description: Why it is not running, or not in full.
+                description: Why the job or some of its pods are not running, as a sentence.
               conditions:
                 type: array
                 description: Admitted, Ready, Suspended, Succeeded and Failed. One that is absent is not true.
@@ -1609,20 +1614,21 @@ spec:
                     description: Those of them that are ready.
               schedulingGates:
                 type: array
-                description: The gates that its pods wait for.
+                description: The scheduling gates that hold the job's pods back.
                 items:
                   type: string
               ungatedTime:
                 type: string
-                description: When its pods were last held back, as by a gate. Start timeouts count from here.
+                description: When a gate or a missing object last held the pods back. Start timeouts count from
+                  here.
               refusedSince:
                 type: string
-                description: Since when its pods or other objects could not be created. The start timeout also counts
+                description: Since when creating its pods or other objects has failed. The start timeout also counts
                   from here.
               lastExecutorFailure:
                 type: object
-                description: The last executor of this attempt whose pod was removed because Spark died and a sidecar
-                  lived on.
+                description: This attempt's last executor pod that was deleted because Spark exited while a sidecar
+                  still ran.
                 properties:
                   pod:
                     type: string
@@ -1645,12 +1651,12 @@ spec:
                     description: The pod's UID.
                   specHash:
                     type: string
-                    description: A hash of the spec that the pod was built from. Another hash means that an edit
-                      waits.
+                    description: A hash of the spec that the pod was built from. If the spec's hash differs, an
+                      edit is pending.
                   applicationTolerations:
                     type: object
-                    description: The attempt's policies that differ from the defaults. They hold while an edit is
-                      refused.
+                    description: The attempt's policies that differ from the defaults. They apply while an edited
+                      spec is invalid.
                     x-kubernetes-preserve-unknown-fields: true
               invalidField:
                 type: string
@@ -1696,18 +1702,18 @@ spec:
                     description: 'The cause in one word, where the state''s name does not give it: OOMKilled, Preempted.'
                   suspendReason:
                     type: string
-                    description: Who suspended it.
+                    description: Whether spec.suspend or Kueue suspended the job.
                     enum:
                     - SpecSuspend
                     - KueueEviction
                   lastObservedDriverStatus:
                     type: object
-                    description: The driver's PodStatus at a timeout or an end, with at most five containers of
-                      each sort.
+                    description: The driver's PodStatus at a timeout or an end, with at most five containers in
+                      each list.
                     x-kubernetes-preserve-unknown-fields: true
               stateTransitionHistory:
                 type: object
-                description: The states so far, under growing decimal keys.
+                description: The states so far. The keys are numbers that count up.
                 additionalProperties:
                   type: object
                   properties:
@@ -1746,14 +1752,14 @@ spec:
                         Preempted.'
                     suspendReason:
                       type: string
-                      description: Who suspended it.
+                      description: Whether spec.suspend or Kueue suspended the job.
                       enum:
                       - SpecSuspend
                       - KueueEviction
                     lastObservedDriverStatus:
                       type: object
-                      description: The driver's PodStatus at a timeout or an end, with at most five containers of
-                        each sort.
+                      description: The driver's PodStatus at a timeout or an end, with at most five containers in
+                        each list.
                       x-kubernetes-preserve-unknown-fields: true
               currentAttemptSummary:
                 type: object
@@ -1816,14 +1822,14 @@ spec:
                             Preempted.'
                         suspendReason:
                           type: string
-                          description: Who suspended it.
+                          description: Whether spec.suspend or Kueue suspended the job.
                           enum:
                           - SpecSuspend
                           - KueueEviction
                         lastObservedDriverStatus:
                           type: object
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
-                            of each sort.
+                            in each list.
                           x-kubernetes-preserve-unknown-fields: true
               previousAttemptSummary:
                 type: object
@@ -1886,14 +1892,14 @@ spec:
                             Preempted.'
                         suspendReason:
                           type: string
-                          description: Who suspended it.
+                          description: Whether spec.suspend or Kueue suspended the job.
                           enum:
                           - SpecSuspend
                           - KueueEviction
                         lastObservedDriverStatus:
                           type: object
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
-                            of each sort.
+                            in each list.
                           x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-map-type: atomic
   - name: v1beta1
@@ -2045,7 +2051,8 @@ spec:
             properties:
               phase:
                 type: string
-                description: 'The short view. Succeeded and Failed are lasting: no restart follows them.'
+                description: 'Where the job stands, in one word. Succeeded and Failed are final: no restart follows
+                  them.'
                 enum:
                 - Submitted
                 - Admitted
@@ -2056,13 +2063,13 @@ spec:
                 - Failed
               reason:
                 type: string
-                description: Why it is not running, or not in full, in one word.
+                description: Why the job or some of its pods are not running, in one word.
               reasonDetail:
                 type: string
                 description: 'A more precise reason, where the operator knows one: QuotaRefused, WaitingForTopology.'
               message:
                 type: string
-                description: Why it is not running, or not in full.
+                description: Why the job or some of its pods are not running, as a sentence.
               conditions:
                 type: array
                 description: Admitted, Ready, Suspended, Succeeded and Failed. One that is absent is not true.
@@ -2112,20 +2119,21 @@ spec:
                     description: Those of them that are ready.
               schedulingGates:
                 type: array
-                description: The gates that its pods wait for.
+                description: The scheduling gates that hold the job's pods back.
                 items:
                   type: string
               ungatedTime:
                 type: string
-                description: When its pods were last held back, as by a gate. Start timeouts count from here.
+                description: When a gate or a missing object last held the pods back. Start timeouts count from
+                  here.
               refusedSince:
                 type: string
-                description: Since when its pods or other objects could not be created. The start timeout also counts
+                description: Since when creating its pods or other objects has failed. The start timeout also counts
                   from here.
               lastExecutorFailure:
                 type: object
-                description: The last executor of this attempt whose pod was removed because Spark died and a sidecar
-                  lived on.
+                description: This attempt's last executor pod that was deleted because Spark exited while a sidecar
+                  still ran.
                 properties:
                   pod:
                     type: string
@@ -2148,12 +2156,12 @@ spec:
                     description: The pod's UID.
                   specHash:
                     type: string
-                    description: A hash of the spec that the pod was built from. Another hash means that an edit
-                      waits.
+                    description: A hash of the spec that the pod was built from. If the spec's hash differs, an
+                      edit is pending.
                   applicationTolerations:
                     type: object
-                    description: The attempt's policies that differ from the defaults. They hold while an edit is
-                      refused.
+                    description: The attempt's policies that differ from the defaults. They apply while an edited
+                      spec is invalid.
                     x-kubernetes-preserve-unknown-fields: true
               invalidField:
                 type: string
@@ -2199,18 +2207,18 @@ spec:
                     description: 'The cause in one word, where the state''s name does not give it: OOMKilled, Preempted.'
                   suspendReason:
                     type: string
-                    description: Who suspended it.
+                    description: Whether spec.suspend or Kueue suspended the job.
                     enum:
                     - SpecSuspend
                     - KueueEviction
                   lastObservedDriverStatus:
                     type: object
-                    description: The driver's PodStatus at a timeout or an end, with at most five containers of
-                      each sort.
+                    description: The driver's PodStatus at a timeout or an end, with at most five containers in
+                      each list.
                     x-kubernetes-preserve-unknown-fields: true
               stateTransitionHistory:
                 type: object
-                description: The states so far, under growing decimal keys.
+                description: The states so far. The keys are numbers that count up.
                 additionalProperties:
                   type: object
                   properties:
@@ -2249,14 +2257,14 @@ spec:
                         Preempted.'
                     suspendReason:
                       type: string
-                      description: Who suspended it.
+                      description: Whether spec.suspend or Kueue suspended the job.
                       enum:
                       - SpecSuspend
                       - KueueEviction
                     lastObservedDriverStatus:
                       type: object
-                      description: The driver's PodStatus at a timeout or an end, with at most five containers of
-                        each sort.
+                      description: The driver's PodStatus at a timeout or an end, with at most five containers in
+                        each list.
                       x-kubernetes-preserve-unknown-fields: true
               currentAttemptSummary:
                 type: object
@@ -2319,14 +2327,14 @@ spec:
                             Preempted.'
                         suspendReason:
                           type: string
-                          description: Who suspended it.
+                          description: Whether spec.suspend or Kueue suspended the job.
                           enum:
                           - SpecSuspend
                           - KueueEviction
                         lastObservedDriverStatus:
                           type: object
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
-                            of each sort.
+                            in each list.
                           x-kubernetes-preserve-unknown-fields: true
               previousAttemptSummary:
                 type: object
@@ -2389,14 +2397,14 @@ spec:
                             Preempted.'
                         suspendReason:
                           type: string
-                          description: Who suspended it.
+                          description: Whether spec.suspend or Kueue suspended the job.
                           enum:
                           - SpecSuspend
                           - KueueEviction
                         lastObservedDriverStatus:
                           type: object
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
-                            of each sort.
+                            in each list.
                           x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-map-type: atomic
 ---

@@ -1,4 +1,4 @@
-"""`status` of both kinds. The docstrings of fields are what `kubectl explain` prints."""
+"""The `status` of applications and clusters. The docstrings of fields are what `kubectl explain` prints."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -6,6 +6,7 @@ from enum import StrEnum
 from spark_kueue.models.base import Model, Object
 
 
+# The states of `stateTransitionHistory`, named as in Apache's operator.
 class StateName(StrEnum):
     SUBMITTED = "Submitted"
     SCHEDULED_TO_RESTART = "ScheduledToRestart"
@@ -27,9 +28,18 @@ class StateName(StrEnum):
     RESOURCE_RELEASED = "ResourceReleased"
     TERMINATED_WITHOUT_RELEASE = "TerminatedWithoutReleaseResources"
 
+    @property
+    def phase(self) -> "Phase":
+        """The phase that this state implies. A final state implies failure if no outcome came before it."""
+        if self in ACTIVE:
+            return Phase.RUNNING if self in RUNNING else Phase.ADMITTED
+        return Phase.FAILED if self in FAILURES | FINAL else Phase(self.value)
 
+
+# The attempt waits to start.
 UNSTARTED = frozenset({StateName.SUBMITTED, StateName.SCHEDULED_TO_RESTART})
 RUNNING = frozenset({StateName.RUNNING_HEALTHY, StateName.RUNNING_PARTIAL, StateName.RUNNING_BELOW_THRESHOLD})
+# The attempt has started and has not ended.
 ACTIVE = RUNNING | {
     StateName.DRIVER_REQUESTED,
     StateName.DRIVER_STARTED,
@@ -44,7 +54,9 @@ FAILURES = INFRASTRUCTURE_FAILURES | {
     StateName.DRIVER_EVICTED,
     StateName.FAILED,
 }
+# The attempt has ended, and its pods and quota are being released.
 STOPPING = FAILURES | {StateName.SUCCEEDED}
+# The job has ended, and has been cleaned up as far as its retain policy allows.
 FINAL = frozenset({StateName.RESOURCE_RELEASED, StateName.TERMINATED_WITHOUT_RELEASE})
 
 
@@ -73,9 +85,9 @@ class State(Model):
     reason: str | None = None
     """The cause in one word, where the state's name does not give it: OOMKilled, Preempted."""
     suspend_reason: SuspendReason | None = None
-    """Who suspended it."""
+    """Whether spec.suspend or Kueue suspended the job."""
     last_observed_driver_status: Object | None = None
-    """The driver's PodStatus at a timeout or an end, with at most five containers of each sort."""
+    """The driver's PodStatus at a timeout or an end, with at most five containers in each list."""
 
 
 class AttemptInfo(Model):
@@ -114,7 +126,7 @@ class Condition(Model):
     def following(
         old: "Condition | None", name: str, holds: bool, reason: str, message: str | None, now: datetime
     ) -> "Condition":
-        """Timers run from the transition time, so it moves only when the status does."""
+        """Returns the condition that replaces `old`. Its transition time changes only if its status does."""
         if old and old.status == str(holds):
             return old.replace(reason=reason, message=message, observed_generation=None)
         since = now.replace(microsecond=0)
@@ -129,9 +141,9 @@ class DriverRecord(Model):
     uid: str
     """The pod's UID."""
     spec_hash: str | None = None
-    """A hash of the spec that the pod was built from. Another hash means that an edit waits."""
+    """A hash of the spec that the pod was built from. If the spec's hash differs, an edit is pending."""
     application_tolerations: Object | None = None
-    """The attempt's policies that differ from the defaults. They hold while an edit is refused."""
+    """The attempt's policies that differ from the defaults. They apply while an edited spec is invalid."""
 
 
 class ExecutorFailure(Model):
@@ -154,13 +166,13 @@ class PodCounts(Model):
 
 class Status(Model):
     phase: Phase | None = None
-    """The short view. Succeeded and Failed are lasting: no restart follows them."""
+    """Where the job stands, in one word. Succeeded and Failed are final: no restart follows them."""
     reason: str | None = None
-    """Why it is not running, or not in full, in one word."""
+    """Why the job or some of its pods are not running, in one word."""
     reason_detail: str | None = None
     """A more precise reason, where the operator knows one: QuotaRefused, WaitingForTopology."""
     message: str | None = None
-    """Why it is not running, or not in full."""
+    """Why the job or some of its pods are not running, as a sentence."""
     conditions: list[Condition] = []
     """Admitted, Ready, Suspended, Succeeded and Failed. One that is absent is not true."""
     observed_generation: int | None = None
@@ -172,13 +184,13 @@ class Status(Model):
     executors: PodCounts | None = None
     """An application's executors, or a cluster's workers."""
     scheduling_gates: list[str] | None = None
-    """The gates that its pods wait for."""
+    """The scheduling gates that hold the job's pods back."""
     ungated_time: datetime | None = None
-    """When its pods were last held back, as by a gate. Start timeouts count from here."""
+    """When a gate or a missing object last held the pods back. Start timeouts count from here."""
     refused_since: datetime | None = None
-    """Since when its pods or other objects could not be created. The start timeout also counts from here."""
+    """Since when creating its pods or other objects has failed. The start timeout also counts from here."""
     last_executor_failure: ExecutorFailure | None = None
-    """The last executor of this attempt whose pod was removed because Spark died and a sidecar lived on."""
+    """This attempt's last executor pod that was deleted because Spark exited while a sidecar still ran."""
     driver: DriverRecord | None = None
     """This attempt's driver pod. Applications only."""
     invalid_field: str | None = None
@@ -188,11 +200,18 @@ class Status(Model):
     current_state: State | None = None
     """The newest entry of `stateTransitionHistory`."""
     state_transition_history: dict[str, State] = {}
-    """The states so far, under growing decimal keys."""
+    """The states so far. The keys are numbers that count up."""
     current_attempt_summary: AttemptSummary = AttemptSummary()
     """This attempt."""
     previous_attempt_summary: AttemptSummary | None = None
     """The attempt before this one."""
 
     def holds(self, condition: str) -> bool:
+        """Whether the condition of this type is present and true."""
         return any(each.type == condition and each.status == "True" for each in self.conditions)
+
+    @property
+    def terminal(self) -> bool:
+        """Whether the job has succeeded or failed, and no restart follows."""
+        state_name = self.current_state and self.current_state.current_state_summary
+        return self.phase in (Phase.SUCCEEDED, Phase.FAILED) and state_name in STOPPING | FINAL

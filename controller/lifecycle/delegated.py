@@ -11,21 +11,20 @@ from spark_kueue.controller.kueue.priority import follow_priority_label
 from spark_kueue.controller.kueue.queued import workload_ref
 from spark_kueue.controller.kueue.release import LOST_POD_PATIENCE, hold
 from spark_kueue.controller.lifecycle.history import enter
-from spark_kueue.controller.lifecycle.job import Job
-from spark_kueue.controller.lifecycle.publish import is_terminal, publish
+from spark_kueue.controller.lifecycle.job import AnyJob
+from spark_kueue.controller.lifecycle.publish import publish
 from spark_kueue.controller.lifecycle.suspension import suspend
 from spark_kueue.models import keys, reasons
 from spark_kueue.models.kueue import Workload
-from spark_kueue.models.spec import SparkSpec
 from spark_kueue.models.status import UNSTARTED, Condition, Phase, StateName
 
 # Kueue's message has these words when the worker is lost or no longer has the job. No reason tells that.
 _WORKER_GONE = "Admitting remote"
 
 
-def follow_worker(job: Job[SparkSpec]) -> Plan | None:
+def follow_worker(job: AnyJob) -> Plan | None:
     """Returns the next plan, or None if nothing runs on a worker and the kind's state machine decides."""
-    workload, ended = job.workload, is_terminal(job.stored)
+    workload, ended = job.workload, job.stored.terminal
     not_running = ended or job.state_name in UNSTARTED or job.state_name == StateName.SUSPENDED
     if job.snapshot.kueue_problem:
         return None if job.state_name in UNSTARTED else Plan()
@@ -45,13 +44,13 @@ def follow_worker(job: Job[SparkSpec]) -> Plan | None:
     return suspend(job, interruption(job), guard=(unchanged(workload_ref(workload)),) if workload else ())
 
 
-def _has_left_an_ordinary_queue(job: Job[SparkSpec], workload: Workload) -> bool:
+def _has_left_an_ordinary_queue(job: AnyJob, workload: Workload) -> bool:
     """Whether a queue without MultiKueue admitted the job, and the user has since named another queue."""
     moved = job.resource.labels.get(keys.QUEUE_NAME, "") != workload.spec.queue_name
     return moved and workload.status.cluster_name is None and job.state_name in UNSTARTED
 
 
-def _record_end(job: Job[SparkSpec], finished: Condition) -> Plan:
+def _record_end(job: AnyJob, finished: Condition) -> Plan:
     """Records the outcome of a job whose Workload has finished.
 
     Usually Kueue has already copied the outcome from the worker, and this write fails with a conflict.
@@ -63,19 +62,19 @@ def _record_end(job: Job[SparkSpec], finished: Condition) -> Plan:
     return publish(job, enter(job, state_name, message, finished.reason, status=status))
 
 
-def _while_dispatched(job: Job[SparkSpec], workload: Workload) -> Plan:
+def _while_dispatched(job: AnyJob, workload: Workload) -> Plan:
     """Copies the job's readiness and priority to its admitted Workload."""
     if workload.status.cluster_name is None:
         queue = workload.spec.queue_name
         message = f"spec.managedBy is set, but queue {queue} has no MultiKueue admission check."
         return publish(job, job.status, Notice(reasons.NOT_DISPATCHED, message))
     # An ended attempt counts as ready, so that Kueue does not evict it. The worker restarts or finishes it.
-    attempt_ended = is_terminal(job.stored) or job.stored.phase == Phase.SCHEDULED_TO_RESTART
+    attempt_ended = job.stored.terminal or job.stored.phase == Phase.SCHEDULED_TO_RESTART
     ready = job.stored.holds("Ready") or attempt_ended
     return Plan(writes.report_readiness(workload, ready, job.now) + follow_priority_label(job, workload))
 
 
-def _wait_for_worker_to_stop(job: Job[SparkSpec], workload: Workload) -> Plan | None:
+def _wait_for_worker_to_stop(job: AnyJob, workload: Workload) -> Plan | None:
     """Returns a plan that keeps the quota while the job's pods may still run on the worker, or else None."""
     evicted = workload.holds("Evicted")
     if not (workload.reserved and job.stored.holds("Admitted")):

@@ -3,27 +3,17 @@
 from collections.abc import Mapping
 from itertools import pairwise
 
-from spark_kueue.controller.lifecycle.job import Job
+from spark_kueue.controller.lifecycle.job import AnyJob
 from spark_kueue.controller.lifecycle.redaction import redacted
 from spark_kueue.models.base import Object
-from spark_kueue.models.spec import SparkSpec
-from spark_kueue.models.status import (
-    RUNNING,
-    STOPPING,
-    AttemptInfo,
-    AttemptSummary,
-    State,
-    StateName,
-    Status,
-    SuspendReason,
-)
+from spark_kueue.models.status import RUNNING, STOPPING, AttemptInfo, State, StateName, Status, SuspendReason
 
 MOST_ENTRIES = 64
 _OF_ONE_ATTEMPT = ("driver", "queue", "ungated_time", "last_executor_failure", "invalid_field")
 
 
 def enter(
-    job: Job[SparkSpec],
+    job: AnyJob,
     state_name: StateName,
     message: str,
     reason: str | None = None,
@@ -50,7 +40,7 @@ def enter(
 
 
 def begin_attempt(
-    job: Job[SparkSpec], state_name: StateName, message: str, info: AttemptInfo | None = None
+    job: AnyJob, state_name: StateName, message: str, info: AttemptInfo | None = None
 ) -> Status:
     """Returns the job's status in the first state of a new attempt, without the details of the last one.
 
@@ -64,9 +54,8 @@ def begin_attempt(
     if info is None:
         return status
     previous = status.current_attempt_summary.replace(state_transition_history=earlier if trim else None)
-    return status.replace(
-        current_attempt_summary=AttemptSummary(attempt_info=info), previous_attempt_summary=previous
-    )
+    current = previous.replace(attempt_info=info, state_transition_history=None)
+    return status.replace(current_attempt_summary=current, previous_attempt_summary=previous)
 
 
 def last_key(history: Mapping[str, State]) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Generic, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
 from spark_kueue.controller.decision.plan import ConfirmNoOthers, Ref, Step
 from spark_kueue.controller.decision.pods import Pod
@@ -52,6 +52,9 @@ class Job(Queued, Generic[Spec_co]):
         if self.spec.managed_by is None or self.pods:
             return False
         return self.resource.ref.uid not in pod_creators(self.snapshot)
+
+
+AnyJob: TypeAlias = Job[SparkSpec]  # A job of any kind.
 
 
 def make_job(

@@ -4,29 +4,18 @@ from collections.abc import Iterator
 
 from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.lifecycle.history import outcome
-from spark_kueue.controller.lifecycle.job import Job
+from spark_kueue.controller.lifecycle.job import AnyJob
 from spark_kueue.controller.lifecycle.redaction import redacted
-from spark_kueue.models.spec import SparkSpec
-from spark_kueue.models.status import (
-    ACTIVE,
-    FAILURES,
-    FINAL,
-    RUNNING,
-    UNSTARTED,
-    Condition,
-    Phase,
-    StateName,
-    Status,
-)
+from spark_kueue.models.status import ACTIVE, FINAL, UNSTARTED, Condition, Phase, StateName, Status
 
 
-def with_phase(job: Job[SparkSpec], status: Status, notice: Notice | None, ready: bool) -> Status:
+def with_phase(job: AnyJob, status: Status, notice: Notice | None, ready: bool) -> Status:
     """Returns the status with its derived fields filled in. The notice overrides what the state says."""
     state = status.current_state or job.state
     state_name = state.current_state_summary
     if state_name in FINAL:
         state = outcome(status) or state
-    phase = notice.phase if notice and notice.phase else _phase(state.current_state_summary)
+    phase = notice.phase if notice and notice.phase else state.current_state_summary.phase
     reason: str | None = None
     message = None
     if notice:
@@ -57,18 +46,8 @@ def with_phase(job: Job[SparkSpec], status: Status, notice: Notice | None, ready
     )
 
 
-def _phase(state_name: StateName) -> Phase:
-    if state_name in RUNNING:
-        return Phase.RUNNING
-    if state_name in ACTIVE:
-        return Phase.ADMITTED
-    if state_name in FAILURES | FINAL:  # A final state gets here only if no outcome was recorded.
-        return Phase.FAILED
-    return Phase(state_name.value)
-
-
 def _conditions(
-    job: Job[SparkSpec], truths: dict[str, bool], reason: str, message: str | None
+    job: AnyJob, truths: dict[str, bool], reason: str, message: str | None
 ) -> Iterator[Condition]:
     """Yields the conditions. Those that report trouble carry the job's reason."""
     earlier = {each.type: each for each in job.stored.conditions}

@@ -10,12 +10,11 @@ from spark_kueue.controller.decision.snapshot import Catalog, Key, Resource, Sna
 from spark_kueue.controller.kueue.manifests import base_workload
 from spark_kueue.controller.kueue.request import Request
 from spark_kueue.controller.kueue.routing import route
-from spark_kueue.controller.lifecycle.job import Job
+from spark_kueue.controller.lifecycle.job import AnyJob
 from spark_kueue.models import keys
 from spark_kueue.models.base import Object
 from spark_kueue.models.resource_type import ResourceType
 from spark_kueue.models.settings import Settings
-from spark_kueue.models.spec import SparkSpec
 
 NO_TIME = datetime.fromtimestamp(0, UTC)  # Stands for the current time, which a preview does not use.
 
@@ -44,7 +43,7 @@ def without_cluster(
     return Snapshot(resource_type, key, resource, (), (), (), None, EMPTY_CATALOG, settings), resource
 
 
-def preview_workloads(job: Job[SparkSpec], request: Callable[[], Request]) -> list[Object]:
+def preview_workloads(job: AnyJob, request: Callable[[], Request]) -> list[Object]:
     """Returns the job's Workload, or nothing if it would not be queued."""
     if not isinstance(queue := route(job), str):
         return []

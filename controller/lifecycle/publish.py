@@ -1,17 +1,16 @@
 """Builds the plan that writes a status and sends its events. An unchanged status is not written."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from spark_kueue.controller.decision.notice import Notice
-from spark_kueue.controller.decision.plan import Event, Lookup, Plan, Replace, Step, earliest
+from spark_kueue.controller.decision.plan import Event, Plan, Replace, Step, earliest
 from spark_kueue.controller.lifecycle.history import last_key, states
-from spark_kueue.controller.lifecycle.job import Job
+from spark_kueue.controller.lifecycle.job import AnyJob
 from spark_kueue.controller.lifecycle.phase import with_phase
 from spark_kueue.models import keys, reasons
 from spark_kueue.models.reason import Reason
-from spark_kueue.models.spec import SparkSpec
-from spark_kueue.models.status import FAILURES, FINAL, STOPPING, Phase, StateName, Status
+from spark_kueue.models.status import FAILURES, FINAL, StateName, Status
 
 # The least time between writes that change only counts or messages. Those change with every executor and
 # with every pass of Kueue's scheduler.
@@ -24,26 +23,23 @@ _WARNING_STATES = FAILURES | {StateName.RUNNING_BELOW_THRESHOLD, StateName.TERMI
 
 
 def publish(
-    job: Job[SparkSpec],
+    job: AnyJob,
     status: Status,
     notice: Notice | None = None,
     *,
     ready: bool = False,
     before: tuple[Step, ...] = (),
-    after: tuple[Step, ...] = (),
     wake_at: datetime | None = None,
-    events: tuple[Event, ...] = (),
-    lookups: tuple[Lookup, ...] = (),
-    remember: tuple[str, ...] = (),
+    then: Sequence[Plan] = (),
 ) -> Plan:
-    """Returns a plan with the steps `before`, then the status write if one is due, then the steps `after`.
+    """Returns a plan with the steps `before`, then the status write if one is due, then the plans `then`.
 
-    `ready` is the value of the Ready condition. The remaining arguments are passed on to the `Plan`.
+    `ready` is the value of the Ready condition.
     """
     stored, status = job.stored, with_phase(job, status, notice, ready)
+    events = tuple(event for plan in then for event in plan.events)
     if notice and notice.warning:
         events += (Event(notice.reason, status.message or ""),)
-    write: tuple[Step, ...] = ()
     if status != stored:
         written_at = stored.last_update_time
         # The first test guards against a time written by a machine whose clock was ahead.
@@ -51,19 +47,21 @@ def publish(
             wake_at = earliest(wake_at, due)
         else:
             body = {"status": status.replace(last_update_time=job.now).wire()}
-            write, events = (
-                (Replace(job.resource.ref, body, status=True),),
-                (*events, *_events_for_changes(stored, status)),
-            )
-    return Plan((*before, *write, *after), wake_at, events, lookups, remember)
+            before += (Replace(job.resource.ref, body, status=True),)
+            events += tuple(_events_for_changes(stored, status))
+    plan = Plan(before, wake_at, events)
+    for each in then:
+        steps, wake_at = plan.steps + each.steps, earliest(plan.wake_at, each.wake_at)
+        plan = Plan(steps, wake_at, events, plan.lookups + each.lookups, plan.remember + each.remember)
+    return plan
 
 
-def publish_while(job: Job[SparkSpec], stopping: Plan, notice: Notice | None = None) -> Plan:
+def publish_while(job: AnyJob, stopping: Plan, notice: Notice | None = None) -> Plan:
     """Returns the plan that stops the job's pods, followed by a status write if one is due."""
     return publish(job, job.status, notice, before=stopping.steps, wake_at=stopping.wake_at)
 
 
-def _pause_before(job: Job[SparkSpec], status: Status) -> timedelta:
+def _pause_before(job: AnyJob, status: Status) -> timedelta:
     """Returns how long after the last status write this one may follow."""
     stored = job.stored
     if _urgent_fields(status) != _urgent_fields(stored):
@@ -119,9 +117,3 @@ def gates_notice(gates: list[str]) -> Notice:
     awaited = reasons.WAITING_FOR_QUOTA if keys.QUOTA_GATE in gates else reasons.WAITING_FOR_TOPOLOGY
     detail = awaited if set(gates) <= {keys.QUOTA_GATE, keys.TOPOLOGY_GATE} else None
     return Notice(reasons.SCHEDULING_GATED, f"waiting for scheduling gates: {','.join(gates)}", detail=detail)
-
-
-def is_terminal(status: Status) -> bool:
-    """Whether the status says that the job has succeeded or failed for good."""
-    state_name = status.current_state and status.current_state.current_state_summary
-    return status.phase in (Phase.SUCCEEDED, Phase.FAILED) and state_name in STOPPING | FINAL

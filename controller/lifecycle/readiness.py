@@ -5,10 +5,9 @@ from datetime import datetime
 from fractions import Fraction
 from math import ceil
 
-from spark_kueue.controller.lifecycle.job import Job
+from spark_kueue.controller.lifecycle.job import AnyJob
 from spark_kueue.models import keys
 from spark_kueue.models.kueue import Workload
-from spark_kueue.models.spec import SparkSpec
 from spark_kueue.models.status import PodCounts
 
 
@@ -21,11 +20,7 @@ class Leniency:
 
 
 def is_ready(
-    job: Job[SparkSpec],
-    workload: Workload | None,
-    counts: PodCounts,
-    threshold: int,
-    leniency: Leniency | None,
+    job: AnyJob, workload: Workload | None, counts: PodCounts, threshold: int, leniency: Leniency | None
 ) -> bool:
     """Whether the driver or master is ready, along with enough executors or workers.
 

@@ -7,13 +7,12 @@ from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.decision.plan import Create, Delete, Event, Patch, Plan, Rejection, Replace
 from spark_kueue.controller.kueue import writes
 from spark_kueue.controller.kueue.release import release, remove_all
-from spark_kueue.controller.lifecycle.job import Job
+from spark_kueue.controller.lifecycle.job import AnyJob
 from spark_kueue.controller.lifecycle.publish import publish
 from spark_kueue.controller.lifecycle.redaction import redacted
 from spark_kueue.models import reasons
 from spark_kueue.models.kinds import WORKLOAD
 from spark_kueue.models.reason import Reason
-from spark_kueue.models.spec import SparkSpec
 from spark_kueue.models.status import ACTIVE, UNSTARTED, StateName
 
 # Only the API server's message identifies these refusals. Each can end without a change to the spec.
@@ -27,7 +26,7 @@ _NO_ROOM_FOR_STATUS = (
 )
 
 
-def is_fatal(job: Job[SparkSpec], rejection: Rejection) -> bool:
+def is_fatal(job: AnyJob, rejection: Rejection) -> bool:
     """Whether an object of this attempt can never be created as it is."""
     if not isinstance(step := rejection.step, Create) or rejection.transient:
         return False
@@ -61,14 +60,14 @@ def describe(rejection: Rejection) -> str:
     return f"Cannot {action}: {rejection.message}"
 
 
-def refuses_the_start(job: Job[SparkSpec], rejection: Rejection) -> bool:
+def refuses_the_start(job: AnyJob, rejection: Rejection) -> bool:
     """Whether what was refused is a pod or another object that the job needs in order to start."""
     step = rejection.step
     starting = job.state_name in UNSTARTED or job.state_name == StateName.DRIVER_REQUESTED
     return starting and isinstance(step, Create) and step.body["kind"] != WORKLOAD.name
 
 
-def start_deadline(job: Job[SparkSpec], rejection: Rejection, timeout: timedelta) -> datetime | None:
+def start_deadline(job: AnyJob, rejection: Rejection, timeout: timedelta) -> datetime | None:
     """Returns when a job whose objects are refused stops trying.
 
     Only a job with quota, or one that a full ResourceQuota holds up, has a deadline. For the others the
@@ -82,7 +81,7 @@ def start_deadline(job: Job[SparkSpec], rejection: Rejection, timeout: timedelta
     return (max(since, admitted.last_transition_time) if admitted else since) + timeout
 
 
-def report(job: Job[SparkSpec], rejection: Rejection, own_reason: Reason, deadline: datetime | None) -> Plan:
+def report(job: AnyJob, rejection: Rejection, own_reason: Reason, deadline: datetime | None) -> Plan:
     """Reports a refused write. The write is tried again after a backoff, and at the `deadline`.
 
     `own_reason` is the kind's reason for a refusal of one of the job's own objects.
@@ -105,14 +104,14 @@ def report(job: Job[SparkSpec], rejection: Rejection, own_reason: Reason, deadli
     steps = release(job) if overdue and not any(pod.live for pod in job.pods) else ()
     wake_at = None if overdue else deadline
     notice = Notice(reason, message, quiet=True)
-    return publish(job, status, notice, after=steps, wake_at=wake_at, events=(event,))
+    return publish(job, status, notice, then=[Plan(steps, wake_at, (event,))])
 
 
 def has_no_room_for_status(rejection: Rejection) -> bool:
     return rejection.too_large and isinstance(rejection.step, Replace) and rejection.step.status
 
 
-def without_status(job: Job[SparkSpec], stopping: Plan | None, *, working: bool) -> Plan:
+def without_status(job: AnyJob, stopping: Plan | None, *, working: bool) -> Plan:
     """Gives back the quota of a job whose status cannot be stored, unless it still runs (`working`).
 
     `stopping` is the plan that stops its pods. The Workload is deactivated instead of deleted, since
@@ -127,7 +126,7 @@ def without_status(job: Job[SparkSpec], stopping: Plan | None, *, working: bool)
     return Plan((*job.confirm_no_pods, *steps) if steps else (), events=events)
 
 
-def _reason(job: Job[SparkSpec], rejection: Rejection) -> Reason | None:
+def _reason(job: AnyJob, rejection: Rejection) -> Reason | None:
     """Returns the reason to report, or None if the kind's own reason applies."""
     step = rejection.step
     if isinstance(step, Replace) and step.status:

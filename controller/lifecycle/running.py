@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from spark_kueue.controller.decision.notice import Notice
-from spark_kueue.controller.decision.plan import Lookup, Step, Together, earliest
+from spark_kueue.controller.decision.plan import Plan, Together, earliest
 from spark_kueue.controller.decision.pods import Pod
 from spark_kueue.controller.kueue import writes
 from spark_kueue.controller.kueue.allocation import Allocation, allocate, lift_gates
 from spark_kueue.controller.kueue.priority import follow_priority_label
 from spark_kueue.controller.kueue.release import release
-from spark_kueue.controller.lifecycle.job import Job
+from spark_kueue.controller.lifecycle.job import AnyJob
 from spark_kueue.controller.lifecycle.publish import gates_notice
 from spark_kueue.controller.lifecycle.readiness import Leniency, is_ready
 from spark_kueue.models import keys, reasons
 from spark_kueue.models.reason import Reason
-from spark_kueue.models.spec import SparkSpec
 from spark_kueue.models.status import PodCounts, Status
 
 _COUNTED_TWICE = (
@@ -33,14 +32,10 @@ class Upkeep:
     ready_count: int
     ready: bool
     notice: Notice | None
-    steps: tuple[Step, ...]
-    wake_at: datetime | None
-    lookups: tuple[Lookup, ...]
+    plan: Plan
 
 
-def keep_up(
-    job: Job[SparkSpec], threshold: int, grace: timedelta, leniency: Leniency | None = None
-) -> Upkeep:
+def keep_up(job: AnyJob, threshold: int, grace: timedelta, leniency: Leniency | None = None) -> Upkeep:
     """Gives the job's pods their quota, counts them, and tells Kueue whether the job is ready.
 
     `threshold` and `leniency` are those of `is_ready`. A terminating pod keeps its quota for `grace`
@@ -83,10 +78,10 @@ def keep_up(
         allocation.wake_at, recheck_at, *(time for time in give_up_times.values() if time > job.now)
     )
     notice = _notice(job, status, allocation, ready)
-    return Upkeep(status, counts.ready, ready, notice, steps, wake_at, allocation.lookups)
+    return Upkeep(status, counts.ready, ready, notice, Plan(steps, wake_at, lookups=allocation.lookups))
 
 
-def _with_gates(job: Job[SparkSpec], scaled: Sequence[Pod], *, waits_for_quota: bool) -> Status:
+def _with_gates(job: AnyJob, scaled: Sequence[Pod], *, waits_for_quota: bool) -> Status:
     """Returns the status with the pods' scheduling gates, and the time when the last one was lifted."""
     gates = {gate for pod in (*scaled, *filter(None, [job.lead])) for gate in pod.gates}
     names = sorted(gates if waits_for_quota else gates - {keys.QUOTA_GATE})[:16]
@@ -96,7 +91,7 @@ def _with_gates(job: Job[SparkSpec], scaled: Sequence[Pod], *, waits_for_quota: 
     )
 
 
-def _notice(job: Job[SparkSpec], status: Status, allocation: Allocation, ready: bool) -> Notice | None:
+def _notice(job: AnyJob, status: Status, allocation: Allocation, ready: bool) -> Notice | None:
     """Returns the most important of the job's problems, if it has any."""
     if status.queue and (pod := next((pod for pod in job.pods if pod.counted_by_kueue), None)):
         return Notice(reasons.KUEUE_MISCONFIGURED, _COUNTED_TWICE.format(pod.ref.name))

@@ -5,21 +5,20 @@ from spark_kueue.controller.decision.plan import Plan, Step
 from spark_kueue.controller.kueue.explanations import interruption, why_held_back
 from spark_kueue.controller.kueue.release import hold, release, requeue
 from spark_kueue.controller.lifecycle.history import begin_attempt, enter
-from spark_kueue.controller.lifecycle.job import Job
+from spark_kueue.controller.lifecycle.job import AnyJob
 from spark_kueue.controller.lifecycle.publish import publish
 from spark_kueue.models import keys
-from spark_kueue.models.spec import SparkSpec
 from spark_kueue.models.status import AttemptInfo, StateName, SuspendReason
 
 
-def stop_demanded_by_kueue(job: Job[SparkSpec]) -> Notice | None:
+def stop_demanded_by_kueue(job: AnyJob) -> Notice | None:
     """Returns why Kueue requires the job to stop, or None. An attempt started unqueued runs on."""
     workload = job.workload
     queued = job.status.queue is not None or bool(workload and workload.reserved)
     return interruption(job) if queued and (workload or job.snapshot.settings.kueue_enabled) else None
 
 
-def suspend(job: Job[SparkSpec], eviction: Notice | None, guard: tuple[Step, ...] = ()) -> Plan:
+def suspend(job: AnyJob, eviction: Notice | None, guard: tuple[Step, ...] = ()) -> Plan:
     """Records the state `Suspended`. A later decision deletes the pods, which then counts as no failure.
 
     `guard` has steps that must succeed first, to show that the cache is current.
@@ -31,7 +30,7 @@ def suspend(job: Job[SparkSpec], eviction: Notice | None, guard: tuple[Step, ...
     return publish(job, status, before=guard)
 
 
-def resume_when_allowed(job: Job[SparkSpec], next_attempt: AttemptInfo | None) -> Plan:
+def resume_when_allowed(job: AnyJob, next_attempt: AttemptInfo | None) -> Plan:
     """Submits a suspended job again, once `spec.suspend` and Kueue allow it. Its pods must be gone."""
     evicted = job.state.suspend_reason == SuspendReason.EVICTION
     if job.spec.suspend:
@@ -48,6 +47,6 @@ def resume_when_allowed(job: Job[SparkSpec], next_attempt: AttemptInfo | None) -
     return publish(job, status.replace(queue=job.status.queue if workload else None))
 
 
-def give_up_place(job: Job[SparkSpec]) -> tuple[Step, ...]:
+def give_up_place(job: AnyJob) -> tuple[Step, ...]:
     """Takes the job out of its queue. A Workload that MultiKueue still needs is put on hold, not deleted."""
     return hold(job) if job.delegated or job.prebuilt else release(job)

@@ -14,11 +14,10 @@ from spark_kueue.controller.kueue.queued import Wait
 from spark_kueue.controller.kueue.release import release, requeue
 from spark_kueue.controller.kueue.request import Request
 from spark_kueue.controller.kueue.routing import route
-from spark_kueue.controller.lifecycle.job import Job
+from spark_kueue.controller.lifecycle.job import AnyJob
 from spark_kueue.controller.lifecycle.publish import publish
 from spark_kueue.controller.lifecycle.suspension import give_up_place
 from spark_kueue.models import keys, reasons
-from spark_kueue.models.spec import SparkSpec
 from spark_kueue.models.status import Phase
 
 _REMINDER_WINDOW = timedelta(seconds=30)
@@ -32,7 +31,7 @@ class Turn(NamedTuple):
     events: tuple[Event, ...]
 
 
-def _hold_for_suspend(job: Job[SparkSpec]) -> Plan:
+def _hold_for_suspend(job: AnyJob) -> Plan:
     """Keeps a job that has `spec.suspend` out of its queue, and repeats an event that says so."""
     notice = Notice(reasons.SUSPEND_HELD, "Held by spec.suspend. Set it to false to start.", Phase.SUSPENDED)
     events, steps = (Event(notice.reason, notice.message),), give_up_place(job)
@@ -40,11 +39,11 @@ def _hold_for_suspend(job: Job[SparkSpec]) -> Plan:
     if job.stored.current_state is None:  # Like Apache's operator, write no status for a new resource.
         return Plan(steps, wake_at, events)
     status = job.status.replace(refused_since=None)
-    return publish(job, status, notice, before=steps, wake_at=wake_at, events=events)
+    return publish(job, status, notice, before=steps, then=[Plan(wake_at=wake_at, events=events)])
 
 
 def wait_for_turn(
-    job: Job[SparkSpec], request: Callable[[], Request], prepare: Callable[[], Plan | None] = lambda: None
+    job: AnyJob, request: Callable[[], Request], prepare: Callable[[], Plan | None] = lambda: None
 ) -> Turn | Plan:
     """Returns a `Turn` if the job may start now, and else the plan by which it waits.
 
@@ -71,7 +70,7 @@ def wait_for_turn(
     return prepare() or Turn(None, None, (Event(why.reason, why.message),) if why else ())
 
 
-def _wait_for_admission(job: Job[SparkSpec], queue: str, request: Request) -> Turn | Plan:
+def _wait_for_admission(job: AnyJob, queue: str, request: Request) -> Turn | Plan:
     verdict = admit(job, queue, request)
     if not isinstance(verdict, Wait):
         if job.spec.managed_by:  # It runs on a worker cluster, never here.
@@ -85,17 +84,13 @@ def _wait_for_admission(job: Job[SparkSpec], queue: str, request: Request) -> Tu
         return Plan(verdict.steps, lookups=verdict.lookups)
     next_reminder, reminder_due = _reminder(job)
     announce = not notice.warning and (reminder_due or job.stored.reason != notice.reason)
-    return publish(
-        job,
-        job.status.replace(queue=queue or None, refused_since=None),
-        replace(notice, phase=notice.phase or Phase.SUBMITTED),
-        before=verdict.steps,
-        wake_at=next_reminder,
-        events=(Event(reasons.KUEUE_ADMISSION_PENDING, notice.message),) if announce else (),
-    )
+    events = (Event(reasons.KUEUE_ADMISSION_PENDING, notice.message),) if announce else ()
+    status = job.status.replace(queue=queue or None, refused_since=None)
+    notice = replace(notice, phase=notice.phase or Phase.SUBMITTED)
+    return publish(job, status, notice, before=verdict.steps, then=[Plan((), next_reminder, events)])
 
 
-def _reminder(job: Job[SparkSpec]) -> tuple[datetime, bool]:
+def _reminder(job: AnyJob) -> tuple[datetime, bool]:
     """Returns when the event about a long wait is next repeated, and whether it is due now.
 
     Kubernetes deletes old events. The times count from the stored state, so a restart does not shift them.

@@ -36,7 +36,7 @@ NO_ADVICE = {
     *("Admitted", "Ready", "PodsReady", "PodScheduled", "QuotaReserved", "Requeued", "Finished"),
     *("Started", "Recovered", "WaitForStart", "WaitForRecovery"),
     # Names of types.
-    *("Condition", "Spec"),
+    *("Condition", "Phase", "Spec"),
     # Values of Kubernetes' and Kueue's fields.
     *("True", "False", "All", "BestEffortFIFO"),
 }

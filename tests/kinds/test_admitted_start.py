@@ -1,4 +1,4 @@
-"""Between Kueue's admission and a running driver."""
+"""Tests what happens between Kueue's admission and a running driver."""
 
 import pytest
 

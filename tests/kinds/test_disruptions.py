@@ -1,4 +1,4 @@
-"""Pods that the cluster takes away, and which of those ends are worth another attempt."""
+"""Tests pods that Kubernetes stops, and which of those cases lead to a restart."""
 
 import pytest
 

@@ -26,7 +26,7 @@ def started(scene, ready, pending=0):
 
 
 def reported(plan):
-    """What the plan tells Kueue of PodsReady, or None."""
+    """Returns the PodsReady condition's value that the plan writes, or None."""
     statuses = [step.body["status"] for step in flat(plan.steps) if isinstance(step, Patch) and step.status]
     conditions = [each for status in statuses for each in status.get("conditions", ())]
     return next((each["status"] == "True" for each in conditions if each["type"] == "PodsReady"), None)

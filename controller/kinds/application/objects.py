@@ -29,7 +29,7 @@ def wait_for_templates(app: Application) -> Plan | None:
                 raise SpecError(f"spec.sparkConf[{key}]", error.problem)
             case Notice() as outage:
                 steps = release(app) if _wastes_quota(app, outage) else ()
-                return publish(app, app.status, outage, before=steps, lookups=(lookup,))
+                return publish(app, app.status, outage, before=steps, then=[Plan(lookups=(lookup,))])
             case None:
                 return Plan(lookups=(lookup,))
     return None

@@ -78,10 +78,11 @@ def _finish_submission(app: Application, driver: Pod) -> Plan | None:
         if timeout and app.now >= timeout.at and not first_read:
             return None
         return replace(creates, wake_at=earliest(creates.wake_at, timeout and timeout.at))
+    done = Plan(remember=(driver.ref.uid,))
     if driver.trouble:
-        return Plan(creates, remember=(driver.ref.uid,))
+        return replace(done, steps=creates)
     # The pod may have waited only for these objects, so its start timeout begins again.
-    return publish(app, app.status.replace(ungated_time=app.now), before=creates, remember=(driver.ref.uid,))
+    return publish(app, app.status.replace(ungated_time=app.now), before=creates, then=[done])
 
 
 def _follow(app: Application, driver: Pod, guard: tuple[Step, ...]) -> Plan:
@@ -101,25 +102,16 @@ def _follow(app: Application, driver: Pod, guard: tuple[Step, ...]) -> Plan:
     timeout = start_timeout(app, driver, status)
     if timeout and app.now >= timeout.at:
         return _time_out(app, driver, status, timeout, upkeep.notice)
-    notice = upkeep.notice
-    events: tuple[Event, ...] = ()
+    notice, plans = upkeep.notice, [Plan(remove_dead_executors(app), timeout and timeout.at), upkeep.plan]
     if edit:
         message = f"{edit.notice.message} {notice.message if notice else ''}".strip()
         notice = replace(edit.notice, message=message)
-        if not notice.warning and app.stored.observed_generation != app.resource.generation:
-            events = (Event(notice.reason, edit.notice.message),)
-    restoring = Plan() if edit else restore_config_maps(app, driver)
-    return publish(
-        app,
-        status,
-        notice,
-        ready=upkeep.ready,
-        after=(*remove_dead_executors(app), *upkeep.steps, *restoring.steps),
-        wake_at=earliest(upkeep.wake_at, timeout and timeout.at, restoring.wake_at),
-        events=events,
-        lookups=(*upkeep.lookups, *(edit.lookups if edit else ()), *restoring.lookups),
-        remember=restoring.remember,
-    )
+        announce = not notice.warning and app.stored.observed_generation != app.resource.generation
+        events = (Event(notice.reason, edit.notice.message),) if announce else ()
+        plans.append(Plan(events=events, lookups=edit.lookups))
+    else:
+        plans.append(restore_config_maps(app, driver))
+    return publish(app, status, notice, ready=upkeep.ready, then=plans)
 
 
 def _time_out(app: Application, driver: Pod, status: Status, timeout: Timeout, cause: Notice | None) -> Plan:

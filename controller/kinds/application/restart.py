@@ -4,7 +4,6 @@ from datetime import datetime, timedelta
 
 from spark_kueue.controller.kinds.application.view import Application, duration, tolerations
 from spark_kueue.controller.lifecycle.history import outcome, states
-from spark_kueue.controller.lifecycle.publish import is_terminal
 from spark_kueue.models.reasons import INFRASTRUCTURE, INVALID_SPEC, OUTCOME_UNKNOWN, TIME_LIMIT_EXCEEDED
 from spark_kueue.models.status import (
     FAILURES,
@@ -29,7 +28,7 @@ def next_attempt(app: Application, status: Status, end: State) -> AttemptInfo | 
         "OnFailure": state_name in FAILURES and end.reason != OUTCOME_UNKNOWN,
         "OnInfrastructureFailure": state_name in INFRASTRUCTURE_FAILURES or disrupted,
     }[config.restart_policy]
-    if not due or end.reason in _NO_USE_RESTARTING or is_terminal(app.stored):
+    if not due or end.reason in _NO_USE_RESTARTING or app.stored.terminal:
         return None
     info, unscheduled = (
         status.current_attempt_summary.attempt_info,

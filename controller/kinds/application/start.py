@@ -72,7 +72,7 @@ def _record(app: Application, driver: Pod) -> Plan:
     # To be suspended, the driver must be recorded first. A refused create must not delay that.
     if app.spec.suspend or isinstance(creates := creates_for(app, driver), Plan):
         return publish(app, status)
-    return publish(app, status, before=creates[:-1], after=creates[-1:], remember=(driver.ref.uid,))
+    return publish(app, status, before=creates[:-1], then=[Plan(creates[-1:], remember=(driver.ref.uid,))])
 
 
 def _was_admitted(app: Application, driver: Pod) -> bool:

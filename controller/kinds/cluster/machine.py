@@ -76,7 +76,9 @@ def _start(cluster: Cluster) -> Plan:
     status = enter(cluster, StateName.RUNNING_HEALTHY, "The master and the workers were requested.")
     status = status.replace(applied_generation=cluster.resource.generation, queue=turn.queue)
     status = status.replace(refused_since=cluster.now if cluster.workload else None)  # Until its pods exist.
-    return publish(cluster, status, not_ready(cluster), before=applying.steps, events=turn.events)
+    return publish(
+        cluster, status, not_ready(cluster), before=applying.steps, then=[Plan(events=turn.events)]
+    )
 
 
 def _has_run(cluster: Cluster) -> bool:

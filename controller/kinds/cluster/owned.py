@@ -10,20 +10,13 @@ from spark_kueue.controller.decision.snapshot import OwnedObject
 from spark_kueue.controller.kinds.cluster.view import Cluster, owned_objects, worker_counts
 from spark_kueue.controller.kueue.release import LOST_POD_PATIENCE
 from spark_kueue.controller.spark.cluster import ClusterObjects
-from spark_kueue.models import keys
+from spark_kueue.models import keys, kinds
 from spark_kueue.models.base import Object, SpecError
 from spark_kueue.models.containment import contains
-from spark_kueue.models.kinds import (
-    AUTOSCALER,
-    BUILT_IN,
-    CONFIG_MAP,
-    DISRUPTION_BUDGET,
-    STATEFUL_SET,
-    group_and_kind,
-)
+from spark_kueue.models.kinds import BUILT_IN, CONFIG_MAP, STATEFUL_SET, group_and_kind
 
 _IMMUTABLE = ("selector", "serviceName", "volumeClaimTemplates", "podManagementPolicy")
-_GONE_WHILE_STOPPED = (AUTOSCALER, STATEFUL_SET, DISRUPTION_BUDGET)
+_GONE_WHILE_STOPPED = (kinds.AUTOSCALER, STATEFUL_SET, kinds.DISRUPTION_BUDGET)
 
 
 def converge(cluster: Cluster, objects: ClusterObjects, *, edited: bool) -> Plan:

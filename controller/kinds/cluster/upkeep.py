@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from spark_kueue.controller.decision.notice import Notice
-from spark_kueue.controller.decision.plan import Create, Plan, Rejection, Replace, Step, earliest, unchanged
+from spark_kueue.controller.decision.plan import Create, Plan, Rejection, Replace, Step, unchanged
 from spark_kueue.controller.kinds.cluster.owned import converge, has_lost_a_role, new_claims
 from spark_kueue.controller.kinds.cluster.view import Cluster, cluster_objects, quota_request, worker_counts
 from spark_kueue.controller.kueue.assignments import FlavorMissing, template_placements
@@ -67,16 +67,10 @@ def run(cluster: Cluster) -> Plan:
         notice = missing.notice
     # The objects also go when the cluster is deleted, so a repair first checks that it still exists.
     repairs = (unchanged(cluster.resource.ref), *applying.steps) if applying.steps else ()
-    return publish(
-        cluster,
-        upkeep.status.replace(applied_generation=applied, refused_since=missing_since),
-        notice if upkeep.ready else not_ready(cluster, notice),
-        ready=upkeep.ready,
-        after=(*upkeep.steps, *repairs),
-        wake_at=earliest(upkeep.wake_at, give_up_at),
-        lookups=upkeep.lookups,
-        remember=applying.remember,
-    )
+    status = upkeep.status.replace(applied_generation=applied, refused_since=missing_since)
+    notice = notice if upkeep.ready else not_ready(cluster, notice)
+    plans = [upkeep.plan, Plan(repairs, give_up_at, remember=applying.remember)]
+    return publish(cluster, status, notice, ready=upkeep.ready, then=plans)
 
 
 def after_rejection(cluster: Cluster, rejection: Rejection) -> Plan | None:

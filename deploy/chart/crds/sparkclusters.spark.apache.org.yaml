@@ -161,7 +161,8 @@ spec:
             properties:
               phase:
                 type: string
-                description: 'The short view. Succeeded and Failed are lasting: no restart follows them.'
+                description: 'Where the job stands, in one word. Succeeded and Failed are final: no restart follows
+                  them.'
                 enum:
                 - Submitted
                 - Admitted
@@ -172,13 +173,13 @@ spec:
                 - Failed
               reason:
                 type: string
-                description: Why it is not running, or not in full, in one word.
+                description: Why the job or some of its pods are not running, in one word.
               reasonDetail:
                 type: string
                 description: 'A more precise reason, where the operator knows one: QuotaRefused, WaitingForTopology.'
               message:
                 type: string
-                description: Why it is not running, or not in full.
+                description: Why the job or some of its pods are not running, as a sentence.
               conditions:
                 type: array
                 description: Admitted, Ready, Suspended, Succeeded and Failed. One that is absent is not true.
@@ -228,20 +229,21 @@ spec:
                     description: Those of them that are ready.
               schedulingGates:
                 type: array
-                description: The gates that its pods wait for.
+                description: The scheduling gates that hold the job's pods back.
                 items:
                   type: string
               ungatedTime:
                 type: string
-                description: When its pods were last held back, as by a gate. Start timeouts count from here.
+                description: When a gate or a missing object last held the pods back. Start timeouts count from
+                  here.
               refusedSince:
                 type: string
-                description: Since when its pods or other objects could not be created. The start timeout also counts
+                description: Since when creating its pods or other objects has failed. The start timeout also counts
                   from here.
               lastExecutorFailure:
                 type: object
-                description: The last executor of this attempt whose pod was removed because Spark died and a sidecar
-                  lived on.
+                description: This attempt's last executor pod that was deleted because Spark exited while a sidecar
+                  still ran.
                 properties:
                   pod:
                     type: string
@@ -264,12 +266,12 @@ spec:
                     description: The pod's UID.
                   specHash:
                     type: string
-                    description: A hash of the spec that the pod was built from. Another hash means that an edit
-                      waits.
+                    description: A hash of the spec that the pod was built from. If the spec's hash differs, an
+                      edit is pending.
                   applicationTolerations:
                     type: object
-                    description: The attempt's policies that differ from the defaults. They hold while an edit is
-                      refused.
+                    description: The attempt's policies that differ from the defaults. They apply while an edited
+                      spec is invalid.
                     x-kubernetes-preserve-unknown-fields: true
               invalidField:
                 type: string
@@ -315,18 +317,18 @@ spec:
                     description: 'The cause in one word, where the state''s name does not give it: OOMKilled, Preempted.'
                   suspendReason:
                     type: string
-                    description: Who suspended it.
+                    description: Whether spec.suspend or Kueue suspended the job.
                     enum:
                     - SpecSuspend
                     - KueueEviction
                   lastObservedDriverStatus:
                     type: object
-                    description: The driver's PodStatus at a timeout or an end, with at most five containers of
-                      each sort.
+                    description: The driver's PodStatus at a timeout or an end, with at most five containers in
+                      each list.
                     x-kubernetes-preserve-unknown-fields: true
               stateTransitionHistory:
                 type: object
-                description: The states so far, under growing decimal keys.
+                description: The states so far. The keys are numbers that count up.
                 additionalProperties:
                   type: object
                   properties:
@@ -365,14 +367,14 @@ spec:
                         Preempted.'
                     suspendReason:
                       type: string
-                      description: Who suspended it.
+                      description: Whether spec.suspend or Kueue suspended the job.
                       enum:
                       - SpecSuspend
                       - KueueEviction
                     lastObservedDriverStatus:
                       type: object
-                      description: The driver's PodStatus at a timeout or an end, with at most five containers of
-                        each sort.
+                      description: The driver's PodStatus at a timeout or an end, with at most five containers in
+                        each list.
                       x-kubernetes-preserve-unknown-fields: true
               currentAttemptSummary:
                 type: object
@@ -435,14 +437,14 @@ spec:
                             Preempted.'
                         suspendReason:
                           type: string
-                          description: Who suspended it.
+                          description: Whether spec.suspend or Kueue suspended the job.
                           enum:
                           - SpecSuspend
                           - KueueEviction
                         lastObservedDriverStatus:
                           type: object
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
-                            of each sort.
+                            in each list.
                           x-kubernetes-preserve-unknown-fields: true
               previousAttemptSummary:
                 type: object
@@ -505,14 +507,14 @@ spec:
                             Preempted.'
                         suspendReason:
                           type: string
-                          description: Who suspended it.
+                          description: Whether spec.suspend or Kueue suspended the job.
                           enum:
                           - SpecSuspend
                           - KueueEviction
                         lastObservedDriverStatus:
                           type: object
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
-                            of each sort.
+                            in each list.
                           x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-map-type: atomic
   - name: v1beta1
@@ -664,7 +666,8 @@ spec:
             properties:
               phase:
                 type: string
-                description: 'The short view. Succeeded and Failed are lasting: no restart follows them.'
+                description: 'Where the job stands, in one word. Succeeded and Failed are final: no restart follows
+                  them.'
                 enum:
                 - Submitted
                 - Admitted
@@ -675,13 +678,13 @@ spec:
                 - Failed
               reason:
                 type: string
-                description: Why it is not running, or not in full, in one word.
+                description: Why the job or some of its pods are not running, in one word.
               reasonDetail:
                 type: string
                 description: 'A more precise reason, where the operator knows one: QuotaRefused, WaitingForTopology.'
               message:
                 type: string
-                description: Why it is not running, or not in full.
+                description: Why the job or some of its pods are not running, as a sentence.
               conditions:
                 type: array
                 description: Admitted, Ready, Suspended, Succeeded and Failed. One that is absent is not true.
@@ -731,20 +734,21 @@ spec:
                     description: Those of them that are ready.
               schedulingGates:
                 type: array
-                description: The gates that its pods wait for.
+                description: The scheduling gates that hold the job's pods back.
                 items:
                   type: string
               ungatedTime:
                 type: string
-                description: When its pods were last held back, as by a gate. Start timeouts count from here.
+                description: When a gate or a missing object last held the pods back. Start timeouts count from
+                  here.
               refusedSince:
                 type: string
-                description: Since when its pods or other objects could not be created. The start timeout also counts
+                description: Since when creating its pods or other objects has failed. The start timeout also counts
                   from here.
               lastExecutorFailure:
                 type: object
-                description: The last executor of this attempt whose pod was removed because Spark died and a sidecar
-                  lived on.
+                description: This attempt's last executor pod that was deleted because Spark exited while a sidecar
+                  still ran.
                 properties:
                   pod:
                     type: string
@@ -767,12 +771,12 @@ spec:
                     description: The pod's UID.
                   specHash:
                     type: string
-                    description: A hash of the spec that the pod was built from. Another hash means that an edit
-                      waits.
+                    description: A hash of the spec that the pod was built from. If the spec's hash differs, an
+                      edit is pending.
                   applicationTolerations:
                     type: object
-                    description: The attempt's policies that differ from the defaults. They hold while an edit is
-                      refused.
+                    description: The attempt's policies that differ from the defaults. They apply while an edited
+                      spec is invalid.
                     x-kubernetes-preserve-unknown-fields: true
               invalidField:
                 type: string
@@ -818,18 +822,18 @@ spec:
                     description: 'The cause in one word, where the state''s name does not give it: OOMKilled, Preempted.'
                   suspendReason:
                     type: string
-                    description: Who suspended it.
+                    description: Whether spec.suspend or Kueue suspended the job.
                     enum:
                     - SpecSuspend
                     - KueueEviction
                   lastObservedDriverStatus:
                     type: object
-                    description: The driver's PodStatus at a timeout or an end, with at most five containers of
-                      each sort.
+                    description: The driver's PodStatus at a timeout or an end, with at most five containers in
+                      each list.
                     x-kubernetes-preserve-unknown-fields: true
               stateTransitionHistory:
                 type: object
-                description: The states so far, under growing decimal keys.
+                description: The states so far. The keys are numbers that count up.
                 additionalProperties:
                   type: object
                   properties:
@@ -868,14 +872,14 @@ spec:
                         Preempted.'
                     suspendReason:
                       type: string
-                      description: Who suspended it.
+                      description: Whether spec.suspend or Kueue suspended the job.
                       enum:
                       - SpecSuspend
                       - KueueEviction
                     lastObservedDriverStatus:
                       type: object
-                      description: The driver's PodStatus at a timeout or an end, with at most five containers of
-                        each sort.
+                      description: The driver's PodStatus at a timeout or an end, with at most five containers in
+                        each list.
                       x-kubernetes-preserve-unknown-fields: true
               currentAttemptSummary:
                 type: object
@@ -938,14 +942,14 @@ spec:
                             Preempted.'
                         suspendReason:
                           type: string
-                          description: Who suspended it.
+                          description: Whether spec.suspend or Kueue suspended the job.
                           enum:
                           - SpecSuspend
                           - KueueEviction
                         lastObservedDriverStatus:
                           type: object
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
-                            of each sort.
+                            in each list.
                           x-kubernetes-preserve-unknown-fields: true
               previousAttemptSummary:
                 type: object
@@ -1008,13 +1012,13 @@ spec:
                             Preempted.'
                         suspendReason:
                           type: string
-                          description: Who suspended it.
+                          description: Whether spec.suspend or Kueue suspended the job.
                           enum:
                           - SpecSuspend
                           - KueueEviction
                         lastObservedDriverStatus:
                           type: object
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
-                            of each sort.
+                            in each list.
                           x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-map-type: atomic
