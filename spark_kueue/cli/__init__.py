@@ -1,7 +1,8 @@
 """The command line, installed as `spark-kueue` and as `kubectl spark`.
 
-`commands` declares every command with click alone and imports the module that does the work when the
-command runs, so help and completion start at once.
+It parses flags, calls `spark_kueue.client`, formats the result and chooses an exit code. A new command goes
+in `commands`, which imports the modules that do the work only when a command runs, so that help and
+completion start at once.
 """
 
 import gc
@@ -12,13 +13,13 @@ import click
 
 from spark_kueue.cli.commands import commands
 from spark_kueue.cli.completion import answer_kubectl
-from spark_kueue.cli.errors import CommandError, Exit
+from spark_kueue.cli.errors import Exit, exit_code
 from spark_kueue.cli.terminal import note
 from spark_kueue.client.errors import ClientError
 
 
 def main() -> int:
-    """Every mistake ends here, as a line and an exit code."""
+    """Runs the command and returns its exit code. An error is printed as lines, without a traceback."""
     gc.set_threshold(100_000)  # Imports and long lists make many objects and no garbage.
     program = "kubectl spark" if Path(sys.argv[0]).stem == "kubectl-spark" else "spark-kueue"
     try:
@@ -26,20 +27,18 @@ def main() -> int:
     except ClientError as error:
         for problem in error.problems:
             note(problem, "error:")
-        return error.code if isinstance(error, CommandError) else Exit.TROUBLE
+        return exit_code(error)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return Exit.USAGE
     except click.UsageError as error:
-        note(
-            f"{error.format_message()} See: {error.ctx.command_path if error.ctx else program} --help",
-            "error:",
-        )
+        command = error.ctx.command_path if error.ctx else program
+        note(f"{error.format_message()} See: {command} --help", "error:")
         return Exit.USAGE
     except click.Abort:
         return Exit.INTERRUPTED
 
 
 def complete_for_kubectl() -> None:
-    """Installed as `kubectl_complete-spark`, where kubectl looks for a plugin's completion."""
+    """Completes a kubectl command line. kubectl runs this as `kubectl_complete-spark`."""
     answer_kubectl(commands)

@@ -1,4 +1,4 @@
-"""Every command's flags and help."""
+"""Declares every command with its flags and help. Each imports what it needs only when it runs."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from spark_kueue.cli import completion, options, submit_options
+from spark_kueue.cli.errors import CommandError, Exit
+from spark_kueue.cli.terminal import say
+from spark_kueue.client.submission import Submission
 
 if TYPE_CHECKING:
-    from spark_kueue.cli.session import Session
+    from spark_kueue.client.session import Session
 
 
 @click.group(cls=options.KubectlGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -23,9 +26,7 @@ def commands() -> None:
 @commands.command(cls=submit_options.SubmitCommand)
 @submit_options.all_flags
 @options.connection
-def submit(
-    namespace: str | None, context: str | None, kubeconfig: str | None, dry_run: bool, **flags: Any
-) -> None:
+def submit(**flags: Any) -> None:
     """Submit a manifest, or an application as spark-submit does.
 
     FILE is a manifest (.yaml, .yml, .json, or - for standard input), or an application's jar, Python or R
@@ -34,14 +35,11 @@ def submit(
     If a job with the same name and spec has not ended, it attaches to that job. If the job has ended, give
     --attach, --rerun-failed or --rerun.
     """
-    gathered = submit_options.gathered(flags)
+    flags = submit_options.gathered(flags)
+    submission = Submission(**{name: flags.pop(name) for name in Submission._fields})
     from spark_kueue.cli import submit
 
-    request = submit.Request(**gathered)
-    if dry_run:
-        submit.dry_run(request, namespace)
-    else:
-        submit.submit(request, kubeconfig, context, namespace)
+    submit.submit(submission, submit.Flags(**flags))
 
 
 @commands.command("list")
@@ -54,10 +52,9 @@ async def list_(
     session: "Session", all_namespaces: bool, selector: str, watch: bool, output: str | None
 ) -> None:
     """List applications and clusters, and why they wait."""
-    from spark_kueue.cli.listing import Listing
+    from spark_kueue.cli.listing import show_list
 
-    listing = Listing(session, "" if all_namespaces else session.namespace, selector, output)
-    await (listing.watch() if watch else listing.show())
+    await show_list(session, "" if all_namespaces else session.namespace, selector, output, watch)
 
 
 @commands.command()
@@ -81,8 +78,8 @@ async def wait(session: "Session", name: str, timeout: float | None) -> None:
     Exits 0 if it succeeded, 3 if it failed, 4 if Kueue gave up on it, 5 on a timeout and 6 if it was
     deleted.
     """
-    from spark_kueue.cli.jobs import find_job
     from spark_kueue.cli.waiting import wait_for_end
+    from spark_kueue.client.jobs import find_job
 
     await wait_for_end(session, await find_job(session, name), timeout)
 
@@ -104,10 +101,9 @@ async def wait(session: "Session", name: str, timeout: float | None) -> None:
 @options.connected
 async def logs(session: "Session", name: str, number: int | None, **flags: Any) -> None:
     """Print the log of a driver, or of a cluster's master."""
-    from spark_kueue.cli.logs import show_logs
-    from spark_kueue.cli.pod_log import LogOptions
+    from spark_kueue.cli.waiting import show_log
 
-    await show_logs(session, name, number, LogOptions(**flags))
+    await show_log(session, name, number, flags)
 
 
 @commands.command()
@@ -116,9 +112,7 @@ async def logs(session: "Session", name: str, number: int | None, **flags: Any) 
 @options.connected
 async def suspend(session: "Session", names: tuple[str, ...], selector: str) -> None:
     """Stop jobs and give their quota back."""
-    from spark_kueue.cli.suspension import set_suspended
-
-    await set_suspended(session, names, selector, suspended=True)
+    await _set_suspended(session, names, selector, suspended=True)
 
 
 @commands.command()
@@ -127,9 +121,20 @@ async def suspend(session: "Session", names: tuple[str, ...], selector: str) -> 
 @options.connected
 async def resume(session: "Session", names: tuple[str, ...], selector: str) -> None:
     """Queue suspended or deactivated jobs again."""
-    from spark_kueue.cli.suspension import set_suspended
+    await _set_suspended(session, names, selector, suspended=False)
 
-    await set_suspended(session, names, selector, suspended=False)
+
+async def _set_suspended(
+    session: "Session", names: tuple[str, ...], selector: str, *, suspended: bool
+) -> None:
+    from spark_kueue.client.suspension import find_unfinished, set_suspended
+
+    if bool(names) == bool(selector):
+        raise CommandError("give either names or -l", code=Exit.USAGE)
+    done, needless = ("suspended", "is suspended already") if suspended else ("resumed", "is not suspended")
+    # All jobs are looked up first, so that a misspelt name changes nothing.
+    for job in await find_unfinished(session, names, selector):
+        say(f"{job.title} {done if await set_suspended(session, job, suspended) else needless}")
 
 
 @commands.command()
@@ -161,9 +166,9 @@ def render(files: tuple[str, ...], config: Path | None, overrides: dict[str, str
 @options.connected
 async def doctor(session: "Session", service_account: str, output: str | None) -> None:
     """Check that jobs can run in a namespace, and name each cure."""
-    from spark_kueue.cli.doctor import examine
+    from spark_kueue.cli.doctor import show_findings
 
-    await examine(session, service_account, output)
+    await show_findings(session, service_account, output)
 
 
 @commands.command()

@@ -1,32 +1,22 @@
-"""Completion of names from the cluster, for shells and for kubectl."""
+"""Completes names from the cluster, for shells and for kubectl."""
 
 import contextlib
 import sys
+from collections.abc import Callable
 
 import click
 from click.shell_completion import ShellComplete, get_completion_class
 
-from spark_kueue.cli.errors import CommandError
+from spark_kueue.client.errors import ClientError
 
 _PATIENCE_SECONDS = 3
-# The last line of kubectl's protocol.
+# The last line of an answer tells kubectl whether to offer file names too.
 _OFFER_FILES, _OFFER_NO_FILES = ":0", ":4"
 
 
-def jobs(context: click.Context, _parameter: click.Parameter, prefix: str) -> list[str]:
-    return _names(context, prefix, "SparkApplication", "SparkCluster")
-
-
-def namespaces(context: click.Context, _parameter: click.Parameter, prefix: str) -> list[str]:
-    return _names(context, prefix, "Namespace")
-
-
-def queues(context: click.Context, _parameter: click.Parameter, prefix: str) -> list[str]:
-    return _names(context, prefix, "LocalQueue")
-
-
-def priorities(context: click.Context, _parameter: click.Parameter, prefix: str) -> list[str]:
-    return _names(context, prefix, "WorkloadPriorityClass")
+def names_of(kind: str | None) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    """Returns a callback that completes the names of a kind's objects. None stands for all kinds of jobs."""
+    return lambda context, _parameter, prefix: _names(context, prefix, kind)
 
 
 def shell_script(root: click.Command, shell: str) -> str:
@@ -36,28 +26,30 @@ def shell_script(root: click.Command, shell: str) -> str:
 
 
 def answer_kubectl(root: click.Command) -> None:
-    """kubectl passes the words so far, of which the last is the one to complete."""
+    """Prints the completions of the last word on the command line, in the form that kubectl reads."""
     *words, prefix = sys.argv[1:] or [""]
     items = ShellComplete(root, {}, "kubectl spark", "").get_completions(words, prefix)
     offers = [item.value for item in items if item.type == "plain"]
     click.echo("\n".join([*offers, _OFFER_NO_FILES if len(offers) == len(items) else _OFFER_FILES]))
 
 
-def _names(context: click.Context, prefix: str, *kinds: str) -> list[str]:
+def _names(context: click.Context, prefix: str, kind: str | None) -> list[str]:
     import asyncio
 
-    from spark_kueue.cli.session import Session, in_session
+    from spark_kueue.cli.session import in_session
+    from spark_kueue.client.session import Session
     from spark_kueue.controller.kinds import TYPES
+    from spark_kueue.models.kinds import BUILT_IN
 
+    kinds = [each for each in BUILT_IN.values() if each.name == kind] or [each.kind for each in TYPES]
     names: set[str] = set()
 
     async def collect(session: Session) -> None:
         async with asyncio.timeout(_PATIENCE_SECONDS):
-            for kind in (each.kind for each in TYPES if each.kind.name in kinds):
-                table = await session.list(kind, session.namespace, table=True, cached=True)
-                names.update(row["cells"][0] for row in table["rows"])
+            for each in kinds:
+                names.update(await session.names(each))
 
     flags = context.params
-    with contextlib.suppress(CommandError, TimeoutError):  # A prompt is no place for an error.
+    with contextlib.suppress(ClientError, TimeoutError):  # An error would garble the user's prompt.
         in_session(flags.get("kubeconfig"), flags.get("context"), flags.get("namespace"), collect)
     return sorted(name for name in names if name.startswith(prefix))

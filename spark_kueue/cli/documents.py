@@ -1,4 +1,4 @@
-"""Objects as the YAML and JSON that kubectl reads back."""
+"""Prints objects as YAML or JSON that kubectl reads back unchanged."""
 
 from collections.abc import Iterable
 
@@ -17,7 +17,7 @@ class _Dumper(yaml.CSafeDumper):
 
 
 def _string(dumper: _Dumper, text: str) -> yaml.ScalarNode:
-    # Only between double quotes does YAML read escapes.
+    # Text with control characters needs double quotes, the only style in which YAML reads escapes.
     style = '"' if defused(text) != text else "|" if "\n" in text else None
     return dumper.represent_scalar(f"{TAG}str", text, style=style)
 
@@ -33,7 +33,8 @@ def to_yaml(objects: Iterable[Object]) -> str:
 
 
 def print_object(body: Object, output: str) -> None:
-    for each in body.get("items", [body]):  # kubectl hides them too.
+    """Prints an object or a List as `yaml` or `json`. Like kubectl, it removes `managedFields`."""
+    for each in body.get("items", [body]):
         each.get("metadata", {}).pop("managedFields", None)
     if output == "yaml":
         click.echo(to_yaml([body]), nl=False)

@@ -1,12 +1,12 @@
-"""How a command ends when it cannot do what was asked."""
+"""The exit codes, and which of them each error leads to."""
 
 from enum import IntEnum
 
-from spark_kueue.client.errors import ClientError
+from spark_kueue.client.errors import ClientError, InvalidNameError, JobDeletedError, SubmitTimeoutError
 
 
 class Exit(IntEnum):
-    """Scripts retry on these, so trouble with the command never looks like the job's own end."""
+    """The exit codes. They tell a job's outcome from the command's own errors, for scripts that retry."""
 
     TROUBLE = 1
     USAGE = 2
@@ -18,8 +18,15 @@ class Exit(IntEnum):
 
 
 class CommandError(ClientError):
-    """Each problem is printed as one line."""
+    """Ends a command with an exit code. Each problem is printed as one line."""
 
     def __init__(self, *problems: str, code: Exit = Exit.TROUBLE) -> None:
         super().__init__(*problems)
         self.code = code
+
+
+_CODES = {InvalidNameError: Exit.USAGE, SubmitTimeoutError: Exit.TIMED_OUT, JobDeletedError: Exit.JOB_DELETED}
+
+
+def exit_code(error: ClientError) -> Exit:
+    return error.code if isinstance(error, CommandError) else _CODES.get(type(error), Exit.TROUBLE)

@@ -19,7 +19,7 @@ _CONNECTION_FLAG = re.compile(r"(?:-n|--namespace|--context|--kubeconfig)(?P<val
 
 
 class KubectlGroup(click.Group):
-    """Takes the connection's flags before the command too."""
+    """Accepts -n, --context and --kubeconfig before the command too, as kubectl does."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if any(_UNDECODED.search(word) for word in args):
@@ -41,11 +41,12 @@ class _Choice(click.Choice[str]):
 
 
 def _without_equals(_context: click.Context, _parameter: click.Parameter, text: str | None) -> str | None:
-    """kubectl reads -n=team as -n team."""
+    """Drops a leading `=`, because kubectl reads -n=team as -n team."""
     return text and text.removeprefix("=")
 
 
 def pairs(_context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    """Parses the values of a repeated KEY=VALUE flag."""
     split = [text.partition("=") for text in texts]
     if bad := [key + equals for key, equals, _ in split if not (key and equals)]:
         raise click.BadParameter(f"{bad[0]!r} is not KEY=VALUE.")
@@ -53,6 +54,7 @@ def pairs(_context: click.Context, _parameter: click.Parameter, texts: tuple[str
 
 
 def seconds(_context: click.Context, _parameter: click.Parameter, text: str | None) -> float | None:
+    """Parses a duration such as 1h30m."""
     if text is None:
         return None
     if not re.fullmatch(f"(?:{_AMOUNT})+", text):
@@ -61,6 +63,7 @@ def seconds(_context: click.Context, _parameter: click.Parameter, text: str | No
 
 
 def together(*decorators: Decorator) -> Decorator:
+    """Combines several flags into one decorator."""
     return lambda command: functools.reduce(lambda done, each: each(done), reversed(decorators), command)
 
 
@@ -73,7 +76,7 @@ namespace = click.option(
     "--namespace",
     metavar="NAME",
     callback=_without_equals,
-    shell_complete=completion.namespaces,
+    shell_complete=completion.names_of("Namespace"),
     help="The namespace, if not the context's.",
 )
 selector = click.option(
@@ -87,8 +90,8 @@ selector = click.option(
 timeout = click.option(
     "--timeout", metavar="DURATION", callback=seconds, help="Stop waiting after, say, 2h. The job goes on."
 )
-job = click.argument("name", shell_complete=completion.jobs)
-jobs = click.argument("names", metavar="[NAME]...", nargs=-1, shell_complete=completion.jobs)
+job = click.argument("name", shell_complete=completion.names_of(None))
+jobs = click.argument("names", metavar="[NAME]...", nargs=-1, shell_complete=completion.names_of(None))
 settings = together(
     click.option(
         "--config",

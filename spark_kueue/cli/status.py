@@ -1,21 +1,18 @@
-"""`status`: where a job stands, why, and what to do."""
+"""`status`: prints where a job stands, why, and what to do."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from decimal import Decimal
 
 from spark_kueue.cli.documents import print_object
-from spark_kueue.cli.events import last_seen, last_warning
-from spark_kueue.cli.hidden_causes import hidden_cause
-from spark_kueue.cli.jobs import JobView, find_job
-from spark_kueue.cli.quota import Quota, read_quota
-from spark_kueue.cli.session import Session
 from spark_kueue.cli.terminal import Columns, age, say, span
-from spark_kueue.controller.decision.notice import Notice
-from spark_kueue.controller.lifecycle.history import states
+from spark_kueue.client.explain import SETBACKS, Explanation, explain
+from spark_kueue.client.jobs import JobView, find_job
+from spark_kueue.client.quota import Quota, Total
+from spark_kueue.client.session import Session
 from spark_kueue.models import keys
-from spark_kueue.models.application import APPLICATION
-from spark_kueue.models.status import FAILURES, State, StateName, SuspendReason
+from spark_kueue.models.status import State
 
-_SETBACKS = FAILURES | {StateName.SUSPENDED}
+_BYTES = ("memory", "ephemeral-storage")
 
 
 async def show_status(session: Session, name: str, output: str | None) -> None:
@@ -23,87 +20,82 @@ async def show_status(session: Session, name: str, output: str | None) -> None:
     if output:
         print_object(job.raw, output)
         return
-    quota = await read_quota(session, job)
-    rows = [*_facts(job, quota), *_explanation(job, await hidden_cause(session, job, quota))]
-    if (event := await last_warning(session, job)) and (advice := job.advice(event["reason"])):
-        rows.append(("Warning:", f"{event['reason']}, {age(last_seen(event))} ago. {advice.meaning}"))
-        rows += [("", event.get("message", "")), ("", advice.next_step)]
-    Columns(wrap=True, colour_column=1).print(rows)
-    if quota.rows:
+    explanation = await explain(session, job)
+    quota = explanation.quota
+    Columns(wrap=True, colour_column=1).print([*_facts(job, quota), *_causes(explanation)])
+    if rows := [(role, *map(_total, totals)) for role, totals in quota.pod_sets.items()]:
         say()
-        Columns(wrap=True).print([("QUOTA", "ASKED", "GRANTED"), *quota.rows])
-    for heading, history in _attempts(job):
+        Columns(wrap=True).print([("QUOTA", "ASKED", "GRANTED"), *rows])
+    for number, states in explanation.attempts:
+        heading = "History" if number is None else f"Attempt {number}"
         say()
-        say(heading)
-        Columns(indent="  ", wrap=True).print(_timeline(history))
+        say(f"{heading}, from {states[0].last_transition_time:%Y-%m-%d %H:%M:%S} UTC")
+        Columns(indent="  ", wrap=True).print(_timeline(states))
 
 
 def _facts(job: JobView, quota: Quota) -> Iterator[tuple[str, str]]:
-    status, metadata = job.status, job.raw["metadata"]
+    metadata = job.raw["metadata"]
     yield (
         "Name:",
         f"{job.name} ({job.kind.name} in {job.namespace}, {age(metadata['creationTimestamp'])} old)",
     )
     yield "Phase:", job.standing[0]
-    queue = status.queue or metadata.get("labels", {}).get(keys.QUEUE_NAME)
-    yield "Queue:", ", ".join([queue, *quota.queue_facts]) if queue else "none"
-    if quota.usage:
-        yield "In use:", quota.usage
-    if counts := status.executors:
+    queue = [job.status.queue or metadata.get("labels", {}).get(keys.QUEUE_NAME)]
+    if quota.cluster_queue:
+        queue.append(f"in ClusterQueue {quota.cluster_queue}")
+    if quota.workload and (spec := quota.workload.spec).priority:
+        named = f" ({spec.priority_class_ref.name})" if spec.priority_class_ref else ""
+        queue.append(f"priority {spec.priority}{named}")
+    yield "Queue:", ", ".join(queue) if queue[0] else "none"
+    if usage := quota.usage:
+        nominal = sorted(usage.nominal.items())
+        used = [f"{_number(name, usage.reserved[name])} of {_amount(name, most)}" for name, most in nominal]
+        yield "In use:", f"{', '.join(used)}; Workloads waiting: {usage.pending_workloads}"
+    if counts := job.status.executors:
         waiting = counts.requested - counts.admitted
-        text = f"{counts.ready} of {counts.requested} ready" + (
-            f", {waiting} without quota" if waiting else ""
-        )
-        yield "Executors:" if job.kind == APPLICATION else "Workers:", text
+        unadmitted = f", {waiting} without quota" if waiting else ""
+        yield f"{job.scaled_pods.title()}:", f"{counts.ready} of {counts.requested} ready{unadmitted}"
 
 
-def _explanation(job: JobView, hidden: Notice | None) -> Iterator[tuple[str, str]]:
-    reason = hidden.reason if hidden else job.standing[1]
+def _causes(explanation: Explanation) -> Iterator[tuple[str, str]]:
+    job, reason = explanation.job, explanation.reason
     advice = job.advice(reason)
     if reason:
         yield "Why:", f"{reason}. {advice.meaning if advice else ''}"
-    if job.status.message:
-        yield "", job.status.message
-    if hidden and hidden.message:
-        yield "", hidden.message
+    yield from (("", message) for message in explanation.messages)
     if advice:
         yield "Next:", advice.next_step
-    attempts = _attempts(job)
-    # Back in the queue, a preempted job waits like any other, and its owner last saw it running.
-    earlier = [state for _, history in attempts[-2:-1] for state in history if _is_setback(state)]
-    cause = earlier and (
-        earlier[-1].reason or earlier[-1].suspend_reason or earlier[-1].current_state_summary
-    )
-    if (
-        cause
-        and cause != reason
-        and not job.ended
-        and cause != SuspendReason.SPEC
-        and (advice := job.advice(cause))
-    ):
-        yield "Earlier:", f"{cause}. {advice.meaning} {advice.next_step}"
+    if (earlier := explanation.earlier_reason) and (advice := job.advice(earlier)):
+        yield "Earlier:", f"{earlier}. {advice.meaning} {advice.next_step}"
+    if (event := explanation.warning) and (advice := job.advice(event.reason)):
+        yield "Warning:", f"{event.reason}, {age(event.last_seen)} ago. {advice.meaning}"
+        yield from (("", event.message), ("", advice.next_step))
 
 
-def _attempts(job: JobView) -> list[tuple[str, list[State]]]:
-    status, kept = job.status, list[tuple[str, Mapping[str, State]]]()
-    if (previous := status.previous_attempt_summary) and previous.state_transition_history:
-        kept.append((f"Attempt {previous.attempt_info.id}", previous.state_transition_history))
-    if history := status.state_transition_history:
-        number, whole = status.current_attempt_summary.attempt_info.id, previous and not kept
-        kept.append(("History" if whole or job.kind != APPLICATION else f"Attempt {number}", history))
-    return [
-        (f"{heading}, from {ordered[0].last_transition_time:%Y-%m-%d %H:%M:%S} UTC", ordered)
-        for heading, each in kept
-        if (ordered := states(each))
-    ]
-
-
-def _timeline(history: list[State]) -> Iterator[tuple[str, str]]:
-    for state in history:
-        elapsed = (state.last_transition_time - history[0].last_transition_time).total_seconds()
-        cause = f": {state.message}" if _is_setback(state) and state.message else ""
+def _timeline(states: list[State]) -> Iterator[tuple[str, str]]:
+    for state in states:
+        elapsed = (state.last_transition_time - states[0].last_transition_time).total_seconds()
+        cause = f": {state.message}" if state.current_state_summary in SETBACKS and state.message else ""
         yield f"+{span(elapsed)}", f"{state.current_state_summary}{cause}"
 
 
-def _is_setback(state: State) -> bool:
-    return state.current_state_summary in _SETBACKS
+def _total(total: Total) -> str:
+    """Returns a text such as `2 pods, 2 cpu, 2.8Gi (spot)`."""
+    if not total.pods:
+        return "-"
+    amounts = [_amount(resource, amount) for resource, amount in sorted(total.amounts.items())]
+    flavors = f" ({', '.join(sorted(total.flavors))})" if total.flavors else ""
+    return ", ".join([f"{total.pods} pod{'s' * (total.pods != 1)}", *amounts]) + flavors
+
+
+def _amount(resource: str, thousandths: int) -> str:
+    return _number(resource, thousandths) + ("" if resource == "memory" else f" {resource}")
+
+
+def _number(resource: str, thousandths: int) -> str:
+    """Returns a plain number, or for bytes a number with a unit from Mi to Pi."""
+    amount = Decimal(thousandths) / 1000
+    if resource not in _BYTES or not amount:
+        return f"{amount.normalize():f}"
+    power = min(max((int(amount).bit_length() - 1) // 10, 2), 5)
+    return f"{round(amount / 1024**power, 1).normalize():f}{'KMGTP'[power - 1]}i"

@@ -1,16 +1,13 @@
 """The flags of `submit`: ours, and those of `spark-submit`."""
 
-from enum import StrEnum
 from typing import Any
 
 import click
 
 from spark_kueue.cli import completion, options
+from spark_kueue.client.submission import IMAGE, SERVICE_ACCOUNT, SUPERVISE, IfExists
 from spark_kueue.models.names import is_label_key, is_label_value
 
-IMAGE = "spark.kubernetes.container.image"
-SERVICE_ACCOUNT = "spark.kubernetes.authenticate.driver.serviceAccountName"
-SUPERVISE = "spark.driver.supervise"
 _MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
 # Each flag is short for a property, and wins over --conf as it does in spark-submit.
 _PROPERTY_FLAGS = {
@@ -46,17 +43,6 @@ _REFUSED_FLAGS = {
     "driver-default-class-path": "it is for a driver on this machine; give --driver-class-path",
     "usage-error": "it is internal to Spark's scripts",
 }
-
-
-class IfExists(StrEnum):
-    """The flags that say what to do when a job of the same name exists."""
-
-    ATTACH = "attach"
-    RERUN_FAILED = "rerun-failed"
-    RERUN = "rerun"
-    REPLACE = "replace"
-
-
 _IF_EXISTS_HELP = {
     IfExists.ATTACH: "Attach to a job of this name even if it has ended.",
     IfExists.RERUN_FAILED: "Run a job of this name again if it has failed, else attach.",
@@ -75,6 +61,12 @@ def _label_value(_context: click.Context, _parameter: click.Parameter, text: str
     return text
 
 
+def _name_of(kind: str, flag: str, text: str) -> options.Decorator:
+    """Returns a flag that names an object of the kind. Its value goes into a label."""
+    complete = completion.names_of(kind)
+    return click.option(flag, metavar="NAME", callback=_label_value, shell_complete=complete, help=text)
+
+
 def _refuse(_context: click.Context, parameter: click.Parameter, given: str | None) -> None:
     if given is not None:
         flag = parameter.opts[0]
@@ -90,7 +82,7 @@ def _labels(context: click.Context, parameter: click.Parameter, texts: tuple[str
 
 
 class SubmitCommand(click.Command):
-    """Flags may follow a manifest. What follows an application's file is the application's."""
+    """Accepts flags after a manifest, but passes what follows an application's file to the application."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.allow_interspersed_args = False
@@ -107,20 +99,8 @@ all_flags = options.together(
         "-f", "--filename", multiple=True, type=click.Path(), help="A manifest, whatever its name ends in."
     ),
     click.option("--name", metavar="NAME", help="The job's name."),
-    click.option(
-        "--queue",
-        metavar="NAME",
-        callback=_label_value,
-        shell_complete=completion.queues,
-        help="The LocalQueue to wait in.",
-    ),
-    click.option(
-        "--priority",
-        metavar="NAME",
-        callback=_label_value,
-        shell_complete=completion.priorities,
-        help="A WorkloadPriorityClass.",
-    ),
+    _name_of("LocalQueue", "--queue", "The LocalQueue to wait in."),
+    _name_of("WorkloadPriorityClass", "--priority", "A WorkloadPriorityClass."),
     click.option("--label", "labels", metavar="KEY=VALUE", multiple=True, callback=_labels, help="A label."),
     click.option("--wait", is_flag=True, help="Show progress and the driver's log, and exit as `wait` does."),
     options.timeout,
@@ -158,7 +138,10 @@ all_flags = options.together(
 
 
 def gathered(flags: dict[str, Any]) -> dict[str, Any]:
-    """With the flags that stand for a property moved into `conf`, and one of `manifests` and `resource`."""
+    """Returns the flags under the names of the fields of `Submission` and `submit.Flags`.
+
+    Flags that stand for a Spark property move into `conf`, and FILE becomes `manifests` or `resource`.
+    """
     for flag, key in _PROPERTY_FLAGS.items():
         if (value := flags.pop(flag.replace("-", "_"))) is not None:
             flags["conf"][key] = value
@@ -172,9 +155,7 @@ def gathered(flags: dict[str, Any]) -> dict[str, Any]:
     if file and _is_manifest(file):
         file, manifests = None, (file, *filter(_is_manifest, flags["arguments"]))
         flags["arguments"] = tuple(each for each in flags["arguments"] if not _is_manifest(each))
-    if manifests and (
-        flags["arguments"] or flags["main_class"] or flags["proxy_user"] or flags["spark_version"]
-    ):
+    if manifests and any(flags[name] for name in ("arguments", "main_class", "proxy_user", "spark_version")):
         raise click.UsageError(
             "Arguments, --class, --proxy-user and --spark-version do not go with a manifest."
         )

@@ -1,4 +1,4 @@
-"""What reaches the terminal. Text from files and from the cluster can neither style nor steer it."""
+"""Prints to the terminal. Control characters in text from files or from the cluster are escaped first."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from typing import TextIO
 import click
 
 # Control characters other than tab and newline, and the marks that reorder a line.
-_STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _COLOURS = {
     word: colour
     for colour, words in {
@@ -28,8 +28,8 @@ _NARROWEST_TEXT = 30
 
 
 def defused(text: str) -> str:
-    """In an escape that JSON reads back, so that it can be applied to a whole JSON document."""
-    return _STEERING.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    """Escapes control characters as `\\uXXXX`. JSON reads those back, so a whole document can be passed."""
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def one_line(text: str) -> str:
@@ -37,30 +37,40 @@ def one_line(text: str) -> str:
 
 
 def coloured(word: str, stream: TextIO) -> str:
-    """A phase or a verdict in its colour. Padding may follow the word."""
+    """Returns a phase or a verdict in its colour, if the stream shows colours. Padding may follow it."""
     colour = _COLOURS.get(word.rstrip())
-    wanted = (
-        colour and stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    )
-    return click.style(word, fg=colour) if wanted else word
+    wanted = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return click.style(word, fg=colour) if colour and wanted else word
 
 
 def say(text: str = "") -> None:
+    """Prints one line of a result on standard output."""
     click.echo(one_line(text))
 
 
 def note(text: str, lead: str = "") -> None:
-    """On standard error, which leaves standard output to results and to the driver's log."""
+    """Prints one line on standard error, which leaves standard output to results and to the driver's log."""
     click.echo(f"{coloured(lead, sys.stderr)} {one_line(text)}".lstrip(), err=True)
 
 
-def age(since: datetime | str) -> str:
-    moment = datetime.fromisoformat(since) if isinstance(since, str) else since
-    return span((datetime.now(UTC) - moment).total_seconds())
+def warn(text: str) -> None:
+    note(text, "warn")
+
+
+def write_log(data: bytes) -> None:
+    """Copies a pod's log to standard output. Only for a terminal are its control characters escaped."""
+    if sys.stdout.isatty():
+        data = defused(data.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")).encode()
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()
+
+
+def age(timestamp: str) -> str:
+    return span((datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds())
 
 
 def span(seconds: float) -> str:
-    """In the largest unit that it holds twice."""
+    """Formats a duration in the largest unit that fits into it twice, such as `90s` or `3h`."""
     for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
         if seconds >= 2 * size:
             return f"{int(seconds // size)}{unit}"
@@ -68,13 +78,14 @@ def span(seconds: float) -> str:
 
 
 class Columns:
-    """Aligned rows. Later rows keep the widths of earlier ones, so that a watch stays one table."""
+    """Prints aligned rows. Later rows keep the widths of earlier ones, so that a watch stays one table."""
 
     def __init__(self, *, indent: str = "", wrap: bool = False, colour_column: int | None = None) -> None:
         self._indent, self._wrap, self._colour_column = indent, wrap, colour_column
         self._widths: dict[int, int] = {}
 
     def reserve(self, column: int, width: int) -> None:
+        """Makes the column at least this wide."""
         self._widths[column] = max(self._widths.get(column, 0), width)
 
     def print(self, rows: Iterable[Sequence[str]]) -> None:

@@ -1,4 +1,9 @@
-"""The exceptions that the client raises. A request that the API server refuses raises `kube.api.ApiError`."""
+"""The client's exceptions. A request that the API server refuses raises `kube.api.ApiError` instead."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+Warn: TypeAlias = Callable[[str], None]  # Receives each warning, as one line for the user.
 
 
 class ClientError(Exception):
@@ -19,6 +24,10 @@ class InvalidNameError(ClientError):
 
 class JobNotFoundError(ClientError):
     """No job has the given name or labels."""
+
+
+class JobDeletedError(ClientError):
+    """The job was deleted while the client waited for its driver."""
 
 
 class JobExistsError(ClientError):

@@ -1,4 +1,4 @@
-"""The API server as the rest of the runtime sees it: small enough for a simulation to stand in."""
+"""The interface to the API server. It is small, so that a simulation can implement it too."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from typing import Final, Protocol, TypeAlias
@@ -17,7 +17,7 @@ Params: TypeAlias = Mapping[str, str]
 
 
 class ApiError(Exception):
-    """`code` is the HTTP status, or NO_ANSWER. A write that got no answer may have landed."""
+    """A request failed. `code` is the HTTP status, or NO_ANSWER, in which case a write may have succeeded."""
 
     def __init__(self, code: int, reason: str, message: str) -> None:
         super().__init__(message)
@@ -27,12 +27,12 @@ class ApiError(Exception):
 
     @property
     def transient(self) -> bool:
-        """Whether the trouble says nothing about the request itself."""
+        """Whether the same request may succeed later, because the failure was not about its content."""
         return self.code in (NO_ANSWER, 401, 408, 429) or self.code >= 500
 
 
 class Requests(Protocol):
-    """Every failure is an ApiError, and every call ends."""
+    """Makes single requests. Each has a timeout, and each failure raises an ApiError."""
 
     async def request(
         self,
@@ -47,11 +47,11 @@ class Requests(Protocol):
 
 class Api(Requests, Protocol):
     def watch(self, path: str, params: Params, seconds: int) -> AsyncGenerator[Object, None]:
-        """Yields `{"type", "object"}` until the server ends the watch after `seconds`. ERROR is raised."""
+        """Yields watch events until the server ends the watch after `seconds`. An ERROR event raises."""
 
 
 def path(kind: Kind, namespace: str, name: str | None = None) -> str:
-    """The namespace "" means all of them."""
+    """Returns the URL path of an object, or of a collection. The namespace "" means all namespaces."""
     root = "/apis/" if "/" in kind.api_version else "/api/"
     scope = f"/namespaces/{quote(namespace, safe='')}" if namespace and kind.namespaced else ""
     collection = f"{root}{kind.api_version}{scope}/{kind.plural}"
@@ -59,11 +59,12 @@ def path(kind: Kind, namespace: str, name: str | None = None) -> str:
 
 
 def selecting(selector: str) -> dict[str, str]:
+    """Returns the query parameters for a label selector, which may be empty."""
     return {"labelSelector": selector} if selector else {}
 
 
 async def pages(api: Requests, collection: str, selector: str = "") -> AsyncIterator[Object]:
-    """One consistent list: naming no `resourceVersion` is what keeps a stale replica from answering."""
+    """Yields the pages of one consistent list. It names no `resourceVersion`, so no stale cache answers."""
     params = selecting(selector) | {"limit": str(PAGE_SIZE)}
     while True:
         page = await api.request("GET", collection, params=params)

@@ -1,4 +1,4 @@
-"""Where the API server is and who we are, kept current while tokens and certificates rotate."""
+"""Loads the API server's address and the credentials, and renews tokens and certificates as they rotate."""
 
 import asyncio
 import os
@@ -22,7 +22,7 @@ _REFRESH_SECONDS: Final = 60
 
 
 class Credentials:
-    """Renewed after a 401 and when they expire. Those that come from files are also read again each minute.
+    """Credentials that are renewed after a 401, when they expire, and each minute if they come from files.
 
     The context, the server and the proxy stay as they were loaded, so that neither `kubectl config
     use-context` nor a replaced file moves a running process to another cluster.
@@ -59,7 +59,10 @@ class Credentials:
         return self._has_expired() or (age > _REFRESH_SECONDS and not self.latest.identity.from_plugin)
 
     async def renew(self, stale: Access, *, refused: bool = False) -> Access:
-        """Replaces `stale`, once for all requests that ask. If that fails, it is kept while it may work."""
+        """Replaces `stale`, once for all waiting requests.
+
+        If that fails, `stale` stays in use, unless it was refused or has expired.
+        """
         async with self._lock:
             if self.latest is stale:
                 self._read_at = asyncio.get_running_loop().time()
@@ -85,7 +88,7 @@ class Credentials:
 
 
 def in_pod() -> bool:
-    """Someone who sets KUBECONFIG in a pod, as on a CI runner, does not mean that pod's cluster."""
+    """Returns whether to use the pod's own cluster. A KUBECONFIG, as on a CI runner, names another one."""
     return bool(os.environ.get("KUBERNETES_SERVICE_HOST")) and not os.environ.get("KUBECONFIG")
 
 

@@ -1,4 +1,4 @@
-"""JSON from the API server, which stores objects nested ten times deeper than orjson reads."""
+"""Decodes JSON from the API server, which stores objects nested ten times deeper than orjson can read."""
 
 import re
 from typing import Any, Final
@@ -10,7 +10,7 @@ _STRING_OR_BRACKET: Final = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|([\[{])|([\]}])'
 
 
 def decode(data: bytes) -> Any:
-    """One absurdly deep object loses its depths, where it would otherwise stop every list and watch."""
+    """Parses JSON. If it is too deep, its deepest levels are dropped, so one object cannot break a list."""
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError:
@@ -18,6 +18,7 @@ def decode(data: bytes) -> Any:
 
 
 def _shallow(data: bytes) -> bytes:
+    """Returns the JSON with every array and object at the depth `_KEPT_LEVELS` emptied."""
     kept, start, depth = [], 0, 0
     for token in _STRING_OR_BRACKET.finditer(data):
         if token[1]:

@@ -1,4 +1,4 @@
-"""The real `Api`, on aiohttp and plain dictionaries."""
+"""Implements `Api` over HTTP, with aiohttp and plain dictionaries."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
@@ -26,14 +26,14 @@ _NO_ANSWER = (aiohttp.ClientError, OSError, orjson.JSONDecodeError, CredentialsE
 
 
 class Meter(Protocol):
-    """Is told of each request. The operator's metrics are one."""
+    """Counts and times requests. The operator implements it with Prometheus metrics."""
 
     def count_request(self, method: str, code: int) -> None: ...
     def time_request(self, method: str, seconds: float) -> None: ...
 
 
 class Client:
-    """An async context manager. Streams have their own pool, so that they never hold up a request."""
+    """An HTTP client, used with `async with`. Streams have their own pool, so they never delay a request."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class Client:
         may_write: Callable[[], bool] = lambda: True,
         meter: Meter | None = None,
     ) -> None:
-        """`may_write` is asked just before each try of each write."""
+        """`may_write` is called before each try of a write, which fails if it returns False."""
         self._credentials = credentials
         self._may_write = may_write
         self._meter = meter
@@ -98,7 +98,7 @@ class Client:
     async def stream(
         self, path: str, params: Params | None = None, *, accept: str = "*/*", seconds: float | None = None
     ) -> AsyncGenerator[bytes, None]:
-        """The body of a GET as it arrives. Once it has begun, only `seconds` limits it."""
+        """Yields the body of a GET as it arrives. After the response has begun, only `seconds` limits it."""
         deadline = None if seconds is None else asyncio.get_running_loop().time() + seconds
         try:
             async with asyncio.timeout(min(seconds or REQUEST_SECONDS, REQUEST_SECONDS)) as limit:
@@ -107,7 +107,7 @@ class Client:
                 )
             async with response:
                 while True:
-                    # Not around the yield, where it would cancel whatever the caller is doing.
+                    # The timeout must not span the yield, where it would cancel the caller's own work.
                     async with asyncio.timeout_at(deadline):
                         chunk = await response.content.readany()
                     if not chunk:
@@ -120,7 +120,7 @@ class Client:
         self, path: str, params: Params, seconds: int, *, accept: str = JSON
     ) -> AsyncGenerator[Object, None]:
         query = {**params, "watch": "true", "timeoutSeconds": str(seconds)}
-        # The server's timeout cannot end a connection that died in silence, so ours follows it.
+        # The server cannot end a connection that was dropped, so our own timeout comes just after its.
         chunks = self.stream(path, query, accept=accept, seconds=seconds * 1.1 + 3)
         unfinished: list[bytes] = []
         async with aclosing(chunks):
@@ -149,7 +149,7 @@ class Client:
         headers: dict[str, str],
         data: bytes | None,
     ) -> aiohttp.ClientResponse:
-        """Returns a successful response. Repeats only what the server says that it did not carry out."""
+        """Returns a successful response. It retries only what the server says it did not carry out."""
         target = f"{path}?{urlencode(params)}" if params else path
         access = self._credentials.latest
         if self._credentials.is_due():

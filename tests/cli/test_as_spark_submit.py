@@ -12,7 +12,7 @@ from e2e.sandbox import tools
 from e2e.sandbox.manifests import application
 from spark_kueue.cli import submit
 from spark_kueue.cli.commands import commands
-from spark_kueue.cli.errors import CommandError
+from spark_kueue.client.errors import InvalidJobError
 from spark_kueue.client.schema import without_nulls
 from spark_kueue.controller.config.template_parsing import parse_template
 
@@ -136,10 +136,10 @@ def test_a_template_with_unquoted_values_is_submitted_as_text(tmp_path, dry_run,
 @pytest.mark.parametrize("location", ["k8s/mistyped.yaml", "s3a://bucket/pod.yaml", "x" * 300, ""])
 def test_a_template_that_nobody_can_read_is_refused(tmp_path, dry_run, location):
     key = f"{K}executor.podTemplateFile"
-    with pytest.raises(CommandError, match=f"{key}: .* is not a file on this machine"):
+    with pytest.raises(InvalidJobError, match=f"{key}: .* is not a file on this machine"):
         dry_run(f"--conf={key}={location}", *PROGRAM)
     (file := tmp_path / "job.json").write_text(json.dumps(application("pi", conf={key: location})))
-    with pytest.raises(CommandError, match=f"job.json:1: .*{key}.*must be an absolute path"):
+    with pytest.raises(InvalidJobError, match=f"job.json:1: .*{key}.*must be an absolute path"):
         dry_run(file)
 
 
@@ -172,7 +172,7 @@ def test_verbose_prints_the_properties_without_secrets(dry_run):
     ],
 )
 def test_a_property_that_cannot_be_honoured_is_refused_and_not_printed(dry_run, key):
-    with pytest.raises(CommandError, match=key) as refusal:
+    with pytest.raises(InvalidJobError, match=key) as refusal:
         dry_run(f"--conf={key}=hunter2", *PROGRAM)
     assert "hunter2" not in str(refusal.value)
 

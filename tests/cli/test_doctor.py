@@ -11,9 +11,9 @@ from deploy.generate import render
 from e2e.sandbox import kueue
 from e2e.sandbox.manifests import application, kueue_object
 from e2e.sandbox.tenant import Tenant
-from spark_kueue.cli.doctor import _collect
-from spark_kueue.cli.doctor.findings import Finding, Verdict
-from spark_kueue.cli.doctor.kueue_configuration import read_configuration
+from spark_kueue.client.doctor import _collect
+from spark_kueue.client.doctor.findings import Finding, Verdict
+from spark_kueue.client.doctor.kueue_configuration import read_configuration
 from spark_kueue.controller.kinds import definitions
 from spark_kueue.kube.api import ApiError
 

@@ -5,7 +5,8 @@ import asyncio
 import pytest
 
 from e2e.sandbox.tenant import Tenant
-from spark_kueue.cli.pod_log import LogOptions, PodLog
+from spark_kueue.cli.terminal import write_log
+from spark_kueue.client.pod_log import LogOptions, PodLog
 from spark_kueue.kube.api import NO_ANSWER, ApiError
 from tests.runtime.stand_ins import virtual
 
@@ -55,7 +56,7 @@ class BreakingKubelet:
 
 
 async def test_a_broken_log_stream_resumes_with_no_line_lost_or_repeated(capfd):
-    assert await PodLog(BreakingKubelet(), "default", "pod", "uid", LogOptions()).print()
+    assert await PodLog(BreakingKubelet(), "default", "pod", "uid", LogOptions(write_log)).read()
     assert capfd.readouterr().out.split() == ["a", "b", "same", "same", "same", "z"]
 
 
@@ -74,7 +75,7 @@ class SilentKubelet(BreakingKubelet):
 
 @virtual
 async def test_a_silent_log_stream_is_kept_while_the_container_runs_and_no_longer(capfd):
-    assert await PodLog(SilentKubelet(), "default", "pod", "uid", LogOptions()).print()
+    assert await PodLog(SilentKubelet(), "default", "pod", "uid", LogOptions(write_log)).read()
     assert capfd.readouterr().out.split() == ["a", "b", "same", "same", "same", "z"]
 
 
@@ -87,4 +88,4 @@ class MuteKubelet(BreakingKubelet):
 async def test_the_log_of_an_ended_container_is_given_up_if_it_never_comes():
     (kubelet := MuteKubelet()).state = "terminated"
     with pytest.raises(ApiError, match="silent"):
-        await PodLog(kubelet, "default", "pod", "uid", LogOptions()).print()
+        await PodLog(kubelet, "default", "pod", "uid", LogOptions(write_log)).read()

@@ -53,6 +53,7 @@ def test_list_shows_both_kinds_and_why_they_wait(cli, tenant):
     kubectl = tools.binary("kubectl")
     assert cli("spark", "list", "-oname", program=kubectl).stdout.split()[0] == "sparkapp/held"
     assert cli("__complete", "spark", "status", "w", program=kubectl).stdout.split() == ["waits", ":4"]
+    assert "default" in cli("__complete", "spark", "list", "-n", "def", program=kubectl).stdout.split()
     script = "source <(spark-kueue completion bash); COMP_WORDS=(x logs ru) COMP_CWORD=2; "
     script += "_spark_kueue_completion spark-kueue; echo ${COMPREPLY[@]}"
     assert cli("-c", script, program="bash").stdout == "runs\n"

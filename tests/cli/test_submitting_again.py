@@ -10,7 +10,8 @@ import pytest
 from e2e.sandbox.manifests import application
 from spark_kueue.cli import submit
 from spark_kueue.cli.commands import commands
-from spark_kueue.cli.errors import CommandError, Exit
+from spark_kueue.cli.errors import Exit, exit_code
+from spark_kueue.client.errors import JobExistsError, SubmitTimeoutError
 from spark_kueue.kube.api import ApiError
 from tests.runtime.stand_ins import now, virtual
 
@@ -92,7 +93,7 @@ def run(tmp_path, monkeypatch):
 def test_the_flag_and_the_state_decide_and_the_result_is_told(run, capsys, state, flag, result):
     server = Server(state)
     if result == "error":
-        with pytest.raises(CommandError, match=r"--rerun.*--attach"):
+        with pytest.raises(JobExistsError, match=r"--rerun.*--attach"):
             run(server, flag)
     else:
         run(server, flag, "-o=name")
@@ -104,7 +105,7 @@ def test_the_flag_and_the_state_decide_and_the_result_is_told(run, capsys, state
 def test_only_attaching_needs_the_same_spec(run, state, flag, result):
     server = Server(state, driverArgs=["yesterday"])
     if result == "attach":
-        with pytest.raises(CommandError, match=r"differs in spec\.driverArgs"):
+        with pytest.raises(JobExistsError, match=r"differs in spec\.driverArgs"):
             run(server, flag)
     else:
         run(server, flag)
@@ -124,16 +125,16 @@ def test_a_template_on_this_disk_is_compared_by_its_meaning(tmp_path, monkeypatc
     server.job["spec"]["driverSpec"]["podTemplateSpec"]["spec"]["overhead"]["cpu"] = 1
     server.job["spec"]["sparkConf"]["spark.kubernetes.submission.waitAppCompletion"] = "false"
     run("moved.yaml", 1)
-    with pytest.raises(CommandError, match=r"differs in .*overhead\.cpu"):
+    with pytest.raises(JobExistsError, match=r"differs in .*overhead\.cpu"):
         run("first.yaml", 2)
 
 
 def test_the_timeout_covers_the_wait_for_the_deletion(run):
     server = Server("failed")
     server.deletion_seconds = 3600
-    with pytest.raises(CommandError, match=r"not submitted.*still being deleted") as refusal:
+    with pytest.raises(SubmitTimeoutError, match=r"not submitted.*still being deleted") as refusal:
         run(server, "--rerun-failed", "--wait", "--timeout=1m")
-    assert refusal.value.code == Exit.TIMED_OUT
+    assert exit_code(refusal.value) == Exit.TIMED_OUT
 
 
 def test_a_job_that_changes_as_it_is_deleted_is_looked_at_again(run):
@@ -150,9 +151,9 @@ def test_a_conflict_with_no_job_is_retried_with_a_pause_and_not_for_ever(run):
     with pytest.raises(ApiError, match="met a conflict"):
         run(server, "--rerun-failed")
     assert server.created_at == list(range(10))
-    with pytest.raises(CommandError, match="met a conflict") as refusal:
+    with pytest.raises(SubmitTimeoutError, match="met a conflict") as refusal:
         run(server, "--rerun-failed", "--timeout=2.5s")
-    assert refusal.value.code == Exit.TIMED_OUT
+    assert exit_code(refusal.value) == Exit.TIMED_OUT
 
 
 def test_the_flags_exclude_each_other(run):

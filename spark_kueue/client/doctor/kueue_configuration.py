@@ -1,8 +1,8 @@
-"""The settings in Kueue's configuration file that affect the operator."""
+"""Reads the settings in Kueue's configuration file that affect the operator."""
 
 import yaml
 
-from spark_kueue.cli.doctor.queues import selects
+from spark_kueue.client.doctor.queues import selects
 from spark_kueue.models.base import Model, Object, SpecError
 
 
@@ -26,7 +26,7 @@ class Configuration(Model):
 
 
 def read_configuration(text: str | None) -> Configuration | None:
-    """Returns None if the text is malformed."""
+    """Parses the file, or returns None if it is malformed."""
     try:
         configuration = Configuration.parse(yaml.safe_load(text or "") or {}, "configuration")
         selects(configuration.managed_jobs_namespace_selector or {}, {})  # Raises on a malformed selector.

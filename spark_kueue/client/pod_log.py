@@ -1,28 +1,34 @@
-"""One pod's log, from its container's start to its last line, across broken connections."""
+"""Reads one pod's log from its container's start to its last line, across broken connections."""
 
 import asyncio
 import math
-import sys
+from collections.abc import Callable
 from contextlib import aclosing
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from spark_kueue.cli.errors import CommandError
-from spark_kueue.cli.session import RETRY_SECONDS, Session
-from spark_kueue.cli.terminal import defused
+from spark_kueue.client.errors import ClientError
+from spark_kueue.client.session import RETRY_SECONDS, Session, cancel
 from spark_kueue.controller.decision.pod_parser import parse_pod
+from spark_kueue.controller.kinds import TYPES
 from spark_kueue.kube.api import NO_ANSWER, ApiError
 from spark_kueue.kube.http import REQUEST_SECONDS
 from spark_kueue.models import keys
 from spark_kueue.models.base import Object
 from spark_kueue.models.kinds import POD
 
+KEEP_THE_POD = (
+    "To keep the pod next time, set spec.applicationTolerations.resourceRetainPolicy to OnFailure or Always; "
+    "for this run, look in your log collector"
+)
 _LONGEST_LINE = 2**20
 _TRIES_AFTER_THE_END = 5
 _QUIET_SECONDS = 10
 
 
-@dataclass(frozen=True, slots=True)
-class LogOptions:
+class LogOptions(NamedTuple):
+    """Where a log goes, and which part of it to read. The options are those of `kubectl logs`."""
+
+    write: Callable[[bytes], None]  # Receives the lines as they arrive.
     follow: bool = True
     container: str | None = None
     tail: int = -1
@@ -35,12 +41,12 @@ class PodLog:
         self._session, self._namespace, self._name, self._uid = session, namespace, name, uid
         self._options = options
         self._container = options.container
-        # The time of the last line printed, and how many lines had that time.
+        # The time of the last line that was passed on, and how many lines had that time.
         self._time, self._count = b"", 0
-        self._heard = False
+        self._heard = False  # Whether the stream has sent anything since it was last checked.
 
-    async def print(self) -> bool:
-        """Whether the log was read to its end. It is not if the pod went first."""
+    async def read(self) -> bool:
+        """Passes the log to `write`. Returns False if the pod was deleted before the log was complete."""
         pod, whole, failures = await self._started_pod(), False, 0
         while pod:
             follow = self._options.follow and self._runs(pod)
@@ -53,16 +59,17 @@ class PodLog:
                 if whole and not follow:  # The stream had ended in good order, and the pod is being removed.
                     return True
                 whole, failures = False, failures + (not follow)
-                passing = error.code == 404 or (self._options.follow and error.transient)
-                if not passing or failures > _TRIES_AFTER_THE_END:
+                transient = error.code == 404 or (self._options.follow and error.transient)
+                if not transient or failures > _TRIES_AFTER_THE_END:
                     raise
-            # A stream also ends when a proxy or the kubelet drops it, so only the pod can tell.
+            # A stream also ends when a proxy or the kubelet drops it, so ask the pod if it has ended.
             if (pod := await self._current()) and (self._runs(pod) or not whole):
                 await asyncio.sleep(RETRY_SECONDS)
                 pod = await self._current()
         return whole
 
     async def _started_pod(self) -> Object | None:
+        """Returns the pod once its container has started, or None if the pod is deleted first."""
         async with aclosing(self._session.versions(POD, self._namespace, self._name, self._uid)) as versions:
             async for pod in versions:
                 self._container = self._container or _spark_container(pod)
@@ -72,9 +79,7 @@ class PodLog:
                     return pod
                 if not self._options.follow or pod.get("status", {}).get("phase") == "Failed":
                     cause = state.get("waiting", {}).get("reason") or pod.get("status", {}).get("phase")
-                    raise CommandError(
-                        f"pod {self._name} has no log: its container has not started ({cause})"
-                    )
+                    raise ClientError(f"pod {self._name} has no log: its container has not started ({cause})")
         return None
 
     async def _current(self) -> Object | None:
@@ -90,7 +95,10 @@ class PodLog:
         return next((each.get("state", {}) for each in containers if each["name"] == self._container), {})
 
     async def _read_until_silent(self, *, follow: bool) -> None:
-        """A connection that was dropped in silence never ends, so only a running container may be quiet."""
+        """Reads one stream, and gives it up if it goes quiet while the container is not running.
+
+        A connection that was dropped without notice would otherwise be waited on for ever.
+        """
         reading = asyncio.create_task(self._read(follow=follow))
         try:
             while True:
@@ -98,12 +106,12 @@ class PodLog:
                 if reading.done():
                     return reading.result()
                 excused = self._heard or (follow and (pod := await self._current()) and self._runs(pod))
-                # The stream may have spoken or ended while the pod was read.
+                # The stream may have sent data or ended while the pod was read.
                 if not (excused or self._heard or reading.done()):
                     raise ApiError(NO_ANSWER, "NoAnswer", "the log's stream went silent")
                 self._heard = False
         finally:
-            reading.cancel()
+            await cancel([reading])
 
     async def _read(self, *, follow: bool) -> None:
         query = {"container": str(self._container), "timestamps": "true", "follow": str(follow).lower()}
@@ -122,11 +130,14 @@ class PodLog:
         self._write([rest] if rest else [], repeats)
 
     def _write(self, lines: list[bytes], repeats: int) -> int:
-        """`sinceTime` is in whole seconds, so a resumed stream starts with lines that were printed."""
+        """Passes on the new lines, and returns how many repeated lines are still to be skipped.
+
+        `sinceTime` is in whole seconds, so a resumed stream starts with lines that were passed on before.
+        """
         fresh = []
         for line in lines:
             time, _, text = line.partition(b" ")
-            if not (time[:4].isdigit() and time[10:11] == b"T"):  # The kubelet's own words.
+            if not (time[:4].isdigit() and time[10:11] == b"T"):  # A message from the kubelet.
                 fresh.append(line)
             elif repeats and time <= self._time:
                 repeats -= time == self._time
@@ -134,25 +145,21 @@ class PodLog:
                 repeats = 0
                 self._time, self._count = time, self._count + 1 if time == self._time else 1
                 fresh.append(line if self._options.timestamps else text)
-        data = b"".join(fresh)
-        if sys.stdout.isatty():
-            data = defused(data.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")).encode()
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
+        self._options.write(b"".join(fresh))
         return repeats
 
 
 def _spark_container(pod: Object) -> str:
-    if (parsed := parse_pod(pod, keys.APP_NAME)) and parsed.driver:
-        return parsed.driver.container
+    """Returns the name of the container that runs Spark."""
+    for each in TYPES:
+        if (parsed := parse_pod(pod, each.name_label)) and parsed.driver:
+            return parsed.driver.container
     names = [container["name"] for container in pod["spec"]["containers"]]
     role = pod["metadata"].get("labels", {}).get(keys.ROLE)
     return str(next((name for name in names if name in (role, f"spark-kubernetes-{role}")), names[-1]))
 
 
 def _require_container(pod: Object, name: str) -> None:
-    names = [
-        each["name"] for group in ("containers", "initContainers") for each in pod["spec"].get(group, ())
-    ]
+    names = [each["name"] for key in ("containers", "initContainers") for each in pod["spec"].get(key, ())]
     if name not in names:
-        raise CommandError(f"pod {pod['metadata']['name']} has no container {name}, only {', '.join(names)}")
+        raise ClientError(f"pod {pod['metadata']['name']} has no container {name}, only {', '.join(names)}")

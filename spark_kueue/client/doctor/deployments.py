@@ -1,17 +1,18 @@
-"""A controller that runs in the cluster, and the configuration file that it mounts."""
+"""Finds a controller's Deployment, and the configuration file that it mounts."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from spark_kueue.cli.doctor.rights import Account
-from spark_kueue.cli.session import Session
+from spark_kueue.client.doctor.rights import Account
+from spark_kueue.client.session import Session
 from spark_kueue.models.base import Object
 from spark_kueue.models.kinds import CONFIG_MAP, Kind
 
 _DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
 
 
-@dataclass(frozen=True, slots=True)
-class Deployed:
+class Deployed(NamedTuple):
+    """What the checks need to know of a Deployment."""
+
     namespace: str
     name: str
     account: Account
@@ -23,17 +24,19 @@ class Deployed:
 
     @property
     def inspect(self) -> str:
+        """The cure to suggest when the Deployment has no ready pod."""
         return f"See why: kubectl describe deployment {self.name} -n {self.namespace}"
 
 
 async def find_deployed(session: Session, labels: str, file: str) -> list[Deployed]:
+    """Returns the Deployments with these labels in any namespace, each with its mounted `file`."""
     listed = await session.list(_DEPLOYMENT, "", labels=labels)
     return [await _deployed(session, each, file) for each in listed["items"]]
 
 
 async def _deployed(session: Session, deployment: Object, file: str) -> Deployed:
     namespace, template = deployment["metadata"]["namespace"], deployment["spec"]["template"]
-    pod = template["spec"]
+    pod, labels = template["spec"], deployment["spec"]["selector"].get("matchLabels", {})
     names = [volume["configMap"]["name"] for volume in pod.get("volumes", ()) if "configMap" in volume]
     maps = [await session.find(CONFIG_MAP, name, namespace) or {} for name in names]
     return Deployed(
@@ -43,8 +46,6 @@ async def _deployed(session: Session, deployment: Object, file: str) -> Deployed
         image=pod["containers"][0]["image"],
         ready=bool(deployment.get("status", {}).get("readyReplicas")),
         configuration=next((each["data"][file] for each in maps if file in each.get("data", ())), None),
-        pod_selector=",".join(
-            f"{key}={value}" for key, value in deployment["spec"]["selector"].get("matchLabels", {}).items()
-        ),
+        pod_selector=",".join(f"{key}={value}" for key, value in labels.items()),
         pod_annotations=template["metadata"].get("annotations", {}),
     )

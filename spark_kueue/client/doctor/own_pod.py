@@ -1,19 +1,19 @@
-"""Whether Kueue takes the operator's own pod for a job, which may then wait in a queue for ever."""
+"""Checks whether Kueue treats the operator's own pod as a job, which may then wait in a queue for ever."""
 
 from collections.abc import AsyncIterator
 
-from spark_kueue.cli.doctor.deployments import Deployed
-from spark_kueue.cli.doctor.findings import Finding, Verdict
-from spark_kueue.cli.doctor.kueue import SET_UP, find_kueue
-from spark_kueue.cli.doctor.kueue_configuration import read_configuration
-from spark_kueue.cli.doctor.queues import selects
-from spark_kueue.cli.session import Session
+from spark_kueue.client.doctor.deployments import Deployed
+from spark_kueue.client.doctor.findings import Finding, failure, ok
+from spark_kueue.client.doctor.kueue import SET_UP, find_kueue
+from spark_kueue.client.doctor.kueue_configuration import read_configuration
+from spark_kueue.client.doctor.queues import selects
+from spark_kueue.client.session import Session
 from spark_kueue.models.kinds import LOCAL_QUEUE, NAMESPACE, POD
 
 _GATE = {"name": "kueue.x-k8s.io/admission"}
 # Kueue's Deployment webhook puts this on the pod template, and then gates each pod whatever its settings are.
 _MARK = "kueue.x-k8s.io/pod-suspending-parent"
-# Assumed of a Kueue whose Deployment cannot be found.
+# The configuration that is assumed if Kueue's Deployment cannot be found.
 _STOCK = "integrations: {frameworks: [pod, deployment]}"
 
 
@@ -28,7 +28,7 @@ async def check_own_pod(session: Session, operator: Deployed) -> AsyncIterator[F
     ]
     caught = waiting or _MARK in operator.pod_annotations
     if not (cause or caught):
-        yield Finding(Verdict.OK, "Kueue leaves it alone.")
+        yield ok("Kueue leaves it alone.")
         return
     effect = f"Kueue holds {waiting[0]} in a queue" if waiting else "Kueue will queue the next one"
     cures = []
@@ -43,11 +43,11 @@ async def check_own_pod(session: Session, operator: Deployed) -> AsyncIterator[F
             "then upgrade the chart or apply the manifest again."
         )
     why = cause or "Kueue took the Deployment for a job earlier"
-    yield Finding(Verdict.FAIL, f"{effect}, because {why}.", " ".join(cures))
+    yield failure(f"{effect}, because {why}.", " ".join(cures))
 
 
 async def _cause(session: Session, namespace: str) -> str | None:
-    """Why Kueue's pod and Deployment webhooks would queue a pod of the namespace that names no queue."""
+    """Returns why Kueue's webhooks would queue a pod that names no queue, or None if they would not."""
     kueue = await find_kueue(session)
     configuration = read_configuration(kueue.configuration if kueue else _STOCK)
     if configuration is None or not {"pod", "deployment"} & configuration.frameworks:

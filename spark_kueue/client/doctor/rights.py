@@ -1,19 +1,20 @@
-"""Who may do what, as the API server's own access reviews answer it."""
+"""Checks what users and service accounts may do, by asking the API server for access reviews."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from typing import NamedTuple, TypeAlias
 
-from spark_kueue.cli.doctor.findings import Finding, Verdict
-from spark_kueue.cli.session import Session
-from spark_kueue.models.application import APPLICATION
+from spark_kueue.client.doctor.findings import Finding, failure, ok, warning
+from spark_kueue.client.session import Session
+from spark_kueue.controller.kinds import TYPES
 from spark_kueue.models.kinds import CONFIG_MAP, POD, SERVICE, WORKLOAD, Kind
 
 Needs: TypeAlias = Mapping[Kind, str]  # Verbs, separated by spaces.
 
+MAIN_KIND = TYPES[0].kind  # Rights to submit and to write a status are checked for this kind only.
 _SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
 _USER: Needs = {
-    APPLICATION: "get list watch create patch delete",
+    MAIN_KIND: "get list watch create patch delete",
     POD: "list watch",
     POD._replace(plural="pods/log"): "get",
     WORKLOAD: "list",
@@ -28,7 +29,7 @@ class Account(NamedTuple):
 
 
 async def missing(session: Session, account: Account | None, needs: Needs) -> str:
-    """What the account, or else the user, may not do in the session's namespace."""
+    """Lists the needs that the account, or else the user, lacks in the session's namespace."""
     asked = [(kind, verb) for kind, verbs in needs.items() for verb in verbs.split()]
     answers = await asyncio.gather(*(_allowed(session, account, kind, verb) for kind, verb in asked))
     denied: dict[str, list[str]] = {}
@@ -40,22 +41,20 @@ async def missing(session: Session, account: Account | None, needs: Needs) -> st
 
 async def check_user(session: Session) -> AsyncIterator[Finding]:
     if lacking := await missing(session, None, _USER):
-        yield Finding(
-            Verdict.WARN, f"You may not {lacking}.", "Ask for a Role with those verbs in this namespace."
-        )
+        yield warning(f"You may not {lacking}.", "Ask for a Role with those verbs in this namespace.")
     else:
-        yield Finding(Verdict.OK, "You may submit, follow and steer jobs.")
+        yield ok("You may submit, follow and steer jobs.")
 
 
 async def check_drivers(session: Session, name: str) -> AsyncIterator[Finding]:
     if await session.find(_SERVICE_ACCOUNT, name) is None:
         cure = f"{ADD_NAMESPACE}, or name the drivers' account with --service-account."
-        yield Finding(Verdict.FAIL, f"There is no service account {name}.", cure)
+        yield failure(f"There is no service account {name}.", cure)
     elif lacking := await missing(session, Account(session.namespace, name), _DRIVER):
         cure = f"{ADD_NAMESPACE}, or bind the ClusterRole spark-workload-clusterrole to the account."
-        yield Finding(Verdict.FAIL, f"Service account {name} may not {lacking}.", cure)
+        yield failure(f"Service account {name} may not {lacking}.", cure)
     else:
-        yield Finding(Verdict.OK, f"Service account {name} may run executors.")
+        yield ok(f"Service account {name} may run executors.")
 
 
 async def _allowed(session: Session, account: Account | None, kind: Kind, verb: str) -> bool:
@@ -69,11 +68,8 @@ async def _allowed(session: Session, account: Account | None, kind: Kind, verb: 
     }
     spec: dict[str, object] = {"resourceAttributes": attributes}
     if account:
-        groups = [
-            "system:authenticated",
-            "system:serviceaccounts",
-            f"system:serviceaccounts:{account.namespace}",
-        ]
-        spec |= {"user": f"system:serviceaccount:{account.namespace}:{account.name}", "groups": groups}
+        groups = ["authenticated", "serviceaccounts", f"serviceaccounts:{account.namespace}"]
+        spec["user"] = f"system:serviceaccount:{account.namespace}:{account.name}"
+        spec["groups"] = [f"system:{group}" for group in groups]
     reviews = f"/apis/authorization.k8s.io/v1/{'' if account else 'self'}subjectaccessreviews"
     return bool((await session.api.request("POST", reviews, body={"spec": spec}))["status"]["allowed"])

@@ -1,0 +1,125 @@
+"""Turns a `Submission` into checked manifests, and previews their objects. Nothing here needs a cluster."""
+
+from collections.abc import Iterator, Mapping
+
+from spark_kueue.client import spark_submit
+from spark_kueue.client.errors import InvalidJobError, Warn
+from spark_kueue.client.manifests import Manifest, read_manifests, read_template
+from spark_kueue.client.properties import WAIT, job_properties, without_client_properties
+from spark_kueue.client.schema import faults, without_nulls
+from spark_kueue.client.submission import Submission
+from spark_kueue.controller import kinds
+from spark_kueue.controller.config.template_parsing import NOT_A_LOCATION, parse_location
+from spark_kueue.models import keys
+from spark_kueue.models.base import Object, SpecError
+from spark_kueue.models.settings import Settings
+
+_NAMESPACE = "spark.kubernetes.namespace"
+_RETAIN_MILLIS = 600_000
+# The rest of an exported manifest's metadata, such as its UID, belongs to the job that it was exported from.
+_KEPT_METADATA = ("name", "generateName", "namespace", "annotations", "ownerReferences", "finalizers")
+
+
+def prepare(submission: Submission, warn: Warn) -> Iterator[Object]:
+    """Yields each job's manifest, checked and ready to create. Call `properties.resolve` first."""
+    conf, namespace, chooser = job_properties(submission.conf, warn), submission.namespace, "-n"
+    in_conf, name = conf.pop(_NAMESPACE, None), submission.name
+    if submission.manifests:
+        if in_conf and not namespace:
+            namespace, chooser = in_conf, _NAMESPACE
+        contents = read_manifests(submission.manifests, name and spark_submit.valid_name(name))
+        manifests = contents.manifests
+        if others := ", ".join(dict.fromkeys(contents.other_kinds)):
+            warn(f"passing over {others}: apply those with kubectl")
+    else:
+        manifests = [Manifest(without_nulls(spark_submit.application(submission, conf, in_conf)))]
+    if len(manifests) > 1 and (submission.wait or name):
+        found = f"there are {len(manifests)} in {', '.join(submission.manifests)}"
+        raise InvalidJobError(f"--wait (or {WAIT}) and --name take one job, and {found}")
+    for manifest in manifests:
+        body = _with_options(manifest.placed(namespace, chooser), submission, conf, warn)
+        try:
+            _check(body, warn)
+        except SpecError as error:
+            raise InvalidJobError(manifest.explain(error)) from None
+        yield _with_driver_retained(body) if submission.wait or submission.resource else body
+
+
+def preview(
+    files: tuple[str, ...], namespace: str | None, settings: Settings, templates: Mapping[str, str]
+) -> list[Object]:
+    """Returns the objects that the operator would create for the manifests in `files`.
+
+    `templates` maps each podTemplateFile's location to a local copy. No other file is read, because in CI a
+    manifest may come from a stranger.
+    """
+    objects, problems = list[Object](), []
+    for manifest in read_manifests(files).manifests:
+        body, copies = manifest.placed(namespace), {}
+        try:
+            for key, location in _template_locations(body).items():
+                if location not in templates:
+                    cure = f"give a local copy with --template {location}=FILE"
+                    raise SpecError(f"spec.sparkConf[{key}]", cure)
+                copies[location] = read_template(templates[location])
+            objects += _objects_of(body, settings, copies)
+        except SpecError as error:
+            problems.append(manifest.explain(error))
+    if problems:
+        raise InvalidJobError(*problems)
+    return objects
+
+
+def _with_options(body: Object, submission: Submission, conf: Mapping[str, str], warn: Warn) -> Object:
+    """Returns the manifest with the submission's labels and Spark properties merged in."""
+    chosen = {keys.QUEUE_NAME: submission.queue, keys.PRIORITY_CLASS: submission.priority}
+    labels = body["metadata"].get("labels", {}) | dict(submission.labels) | without_nulls(chosen)
+    metadata = {key: value for key, value in body["metadata"].items() if key in _KEPT_METADATA}
+    metadata |= {"labels": labels} if labels else {}
+    spec = body["spec"]
+    if submission.manifests:
+        if submission.name:  # Two names can turn into the same valid name. This tells their jobs apart.
+            metadata["annotations"] = metadata.get("annotations", {}) | {keys.GIVEN_NAME: submission.name}
+        written = spec.get("sparkConf", {})
+        own = without_client_properties(written)
+        if left_out := ", ".join(key for key in written if key not in own):
+            warn(f"leaving out {left_out}: a manifest does not configure the submitting client")
+        spec = spec | {"sparkConf": own | dict(conf)} if written or conf else spec
+    return {"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": metadata, "spec": spec}
+
+
+def _check(body: Object, warn: Warn) -> None:
+    """Raises the first `SpecError` that the API server or the operator would report."""
+    for fault in faults(body):
+        raise SpecError(fault.field, fault.problem)
+    locations = _template_locations(body)
+    for key in locations:
+        warn(f"{key} is left for the operator to read, and is not checked")
+    _objects_of(body, Settings(), {location: {} for location in locations.values()})
+
+
+def _objects_of(body: Object, settings: Settings, templates: Mapping[str, Object]) -> list[Object]:
+    metadata = body["metadata"]
+    # The API server makes a name from at most 58 characters of generateName and five random ones.
+    name = metadata.get("name") or f"{metadata['generateName'][:58]}xxxxx"
+    return kinds.preview(body | {"metadata": metadata | {"name": name}}, settings, templates)
+
+
+def _template_locations(body: Object) -> Mapping[str, str]:
+    """Returns each pod template file's location by its property. Refuses one that no operator can read."""
+    locations = kinds.template_locations(body)
+    for key, location in locations.items():
+        if parse_location(location) is None:
+            raise SpecError(f"spec.sparkConf[{key}]", f"{NOT_A_LOCATION}, for the operator to read it")
+    return locations
+
+
+def _with_driver_retained(body: Object) -> Object:
+    """Keeps the driver pod for ten minutes, so that the log of one that fails at once can still be read."""
+    supported = "application_tolerations" in kinds.type_of(body).spec.model_fields
+    tolerations = body["spec"].get("applicationTolerations", {})
+    restarts = tolerations.get("restartConfig", {}).get("restartPolicy", "Never") != "Never"
+    if not supported or restarts or "resourceRetainPolicy" in tolerations:
+        return body
+    kept = tolerations | {"resourceRetainPolicy": "Always", "resourceRetainDurationMillis": _RETAIN_MILLIS}
+    return body | {"spec": body["spec"] | {"applicationTolerations": kept}}

@@ -1,0 +1,212 @@
+"""Connects to a cluster, and makes the requests that the rest of the client is built from."""
+
+import asyncio
+import time
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterator,
+    Awaitable,
+    Collection,
+    Iterable,
+    Mapping,
+    Sequence,
+)
+from contextlib import aclosing, asynccontextmanager
+from typing import TypeVar
+
+from spark_kueue.client.errors import NotInstalledError, Warn
+from spark_kueue.kube.api import JSON, MERGE_PATCH, ApiError, path, selecting
+from spark_kueue.kube.credentials import Credentials
+from spark_kueue.kube.http import Client
+from spark_kueue.models.base import Object
+from spark_kueue.models.kinds import POD, Kind
+
+T = TypeVar("T")
+
+LISTED = "LISTED"  # The type of a watch event that holds a whole list.
+RETRY_SECONDS = 1
+LONGEST_OUTAGE_SECONDS = 900
+_WATCH_SECONDS = 120
+_TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
+# Makes the API server refuse a field that an older CRD does not know, which it would otherwise drop.
+_STRICT = {"fieldValidation": "Strict"}
+
+
+class Session:
+    """A connection to a cluster, with a default namespace. In `list` and `watch`, "" means all namespaces."""
+
+    def __init__(self, api: Client, namespace: str, warn: Warn) -> None:
+        self.api, self.namespace, self.warn = api, namespace, warn
+
+    async def find(self, kind: Kind, name: str, namespace: str | None = None) -> Object | None:
+        """Returns the object, or None if it does not exist."""
+        try:
+            return await self.api.request("GET", path(kind, namespace or self.namespace, name))
+        except ApiError as error:
+            if error.code != 404:
+                raise
+            return None
+
+    async def list(
+        self,
+        kind: Kind,
+        namespace: str,
+        *,
+        labels: str = "",
+        name: str = "",
+        table: bool = False,
+        cached: bool = False,
+    ) -> Object:
+        """Returns a List, or a Table of the columns that kubectl shows.
+
+        A `cached` list may lag by a moment, and takes a server with an older etcd a tenth of the time.
+        """
+        query = _query(labels, name) | ({"resourceVersion": "0"} if cached else {})
+        accept = _TABLE if table else JSON
+        try:
+            listed = await self.api.request("GET", path(kind, namespace), params=query, accept=accept)
+        except ApiError as error:
+            raise _not_installed(kind) if error.code == 404 else error from None
+        return listed | {"rows": listed.get("rows") or []} if table else listed
+
+    async def names(self, kind: Kind) -> Sequence[str]:
+        """Returns the names of the kind's objects in the default namespace."""
+        table = await self.list(kind, self.namespace, table=True, cached=True)
+        return [row["cells"][0] for row in table["rows"]]
+
+    async def create(self, kind: Kind, body: Object) -> Object:
+        collection = path(kind, body["metadata"]["namespace"])
+        try:
+            return await self.api.request("POST", collection, params=_STRICT, body=body)
+        except ApiError as error:
+            unknown_kind = error.code == 404 and not error.message.startswith("namespaces")
+            raise _not_installed(kind) if unknown_kind else error from None
+
+    async def patch(self, kind: Kind, target: Object, change: Object) -> None:
+        """Applies a merge patch, unless another object has taken the name of `target`."""
+        body = change | {"metadata": {"uid": target["metadata"]["uid"]}}
+        await self.api.request(
+            "PATCH", _path_of(kind, target), params=_STRICT, body=body, content_type=MERGE_PATCH
+        )
+
+    async def delete(self, kind: Kind, target: Object) -> None:
+        """Deletes the object if it is unchanged since it was read. It exists until its pods are gone."""
+        seen = {key: target["metadata"][key] for key in ("uid", "resourceVersion")}
+        options = {"preconditions": seen, "propagationPolicy": "Foreground"}
+        try:
+            await self.api.request("DELETE", _path_of(kind, target), body=options)
+        except ApiError as error:
+            if error.code != 404:
+                raise
+
+    def log(self, namespace: str, pod: str, query: Mapping[str, str]) -> AsyncGenerator[bytes, None]:
+        return self.api.stream(f"{path(POD, namespace, pod)}/log", query)
+
+    async def watch(
+        self,
+        kind: Kind,
+        namespace: str,
+        version: str,
+        *,
+        labels: str = "",
+        name: str = "",
+        table: bool = False,
+    ) -> AsyncGenerator[tuple[str, Object], None]:
+        """Yields the type and the object of each event after `version`, and reconnects through outages.
+
+        If `version` is empty or has expired, it first yields a LISTED event with the whole list.
+        """
+        failing_since: float | None = None
+        while True:
+            began = time.monotonic()
+            try:
+                if not version:
+                    listed = await self.list(kind, namespace, labels=labels, name=name, table=table)
+                    version, failing_since = listed["metadata"]["resourceVersion"], None
+                    yield LISTED, listed
+                query, accept = _query(labels, name) | {"resourceVersion": version}, _TABLE if table else JSON
+                events = self.api.watch(path(kind, namespace), query, _WATCH_SECONDS, accept=accept)
+                async with aclosing(events):
+                    async for event in events:
+                        version, failing_since = event["object"]["metadata"]["resourceVersion"], None
+                        yield event["type"], event["object"]
+                failing_since = None
+            except ApiError as error:
+                if error.code == 410:
+                    version = ""
+                    continue
+                outage = time.monotonic() - (failing_since or began)
+                if not error.transient or outage > LONGEST_OUTAGE_SECONDS:
+                    raise
+                if failing_since is None:
+                    failing_since = time.monotonic()
+                    self.warn(f"{error.message}; trying again")
+            await asyncio.sleep(began + RETRY_SECONDS - time.monotonic())
+
+    async def versions(
+        self, kind: Kind, namespace: str, name: str, uid: str, after: str = ""
+    ) -> AsyncGenerator[Object, None]:
+        """Yields each version of one object, until it is deleted or another object takes its name."""
+        async with aclosing(self.watch(kind, namespace, after, name=name)) as changes:
+            async for change, body in changes:
+                current = next(iter(body["items"]), None) if change == LISTED else body
+                if current is None or current["metadata"]["uid"] != uid:
+                    return
+                yield current
+                if change == "DELETED":
+                    return
+
+
+@asynccontextmanager
+async def connect(
+    kubeconfig: str | None, context: str | None, namespace: str | None, warn: Warn
+) -> AsyncIterator[Session]:
+    """Opens a session. For each argument that is None, it chooses as kubectl does."""
+    async with Client(await Credentials.load(kubeconfig, context)) as api:
+        yield Session(api, namespace or api.namespace, warn)
+
+
+async def cancel(tasks: Collection[asyncio.Task[T]]) -> None:
+    """Cancels the tasks and waits for them, so that no stream outlives the session's connections."""
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def each_allowed(reads: Iterable[Awaitable[T]]) -> list[T]:
+    """Runs the reads at once, and leaves out those that `unless_hidden` would. Raises if none is left.
+
+    A user may have rights to only some of the kinds.
+    """
+    results = await asyncio.gather(*reads, return_exceptions=True)
+    errors = [each for each in results if isinstance(each, BaseException)]
+    for error in errors:
+        if len(errors) == len(results) or not _is_hidden(error):
+            raise error
+    return [each for each in results if not isinstance(each, BaseException)]
+
+
+async def unless_hidden(read: Awaitable[T]) -> T | None:
+    """Returns the result of the read, or None if it is forbidden or its kind is not installed."""
+    try:
+        return await read
+    except (ApiError, NotInstalledError) as error:
+        if not _is_hidden(error):
+            raise
+        return None
+
+
+def _is_hidden(error: BaseException) -> bool:
+    return isinstance(error, NotInstalledError) or (isinstance(error, ApiError) and error.code == 403)
+
+
+def _not_installed(kind: Kind) -> NotInstalledError:
+    return NotInstalledError(f"this cluster does not know the kind {kind.name}; run spark-kueue doctor")
+
+
+def _query(labels: str, name: str) -> dict[str, str]:
+    return selecting(labels) | ({"fieldSelector": f"metadata.name={name}"} if name else {})
+
+
+def _path_of(kind: Kind, target: Object) -> str:
+    return path(kind, target["metadata"]["namespace"], target["metadata"]["name"])

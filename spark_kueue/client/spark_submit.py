@@ -1,0 +1,119 @@
+"""Builds a SparkApplication from the options of `spark-submit`, by that program's rules."""
+
+import os
+import re
+from collections.abc import Mapping
+from hashlib import sha256
+from pathlib import PurePosixPath
+
+from spark_kueue.client.errors import InvalidJobError
+from spark_kueue.client.manifests import read_template
+from spark_kueue.client.submission import IMAGE, SERVICE_ACCOUNT, Submission
+from spark_kueue.controller.config.template_parsing import parse_location
+from spark_kueue.controller.spark.names import app_name_label
+from spark_kueue.controller.spark.submission import NO_RESOURCE
+from spark_kueue.models.application import APPLICATION
+from spark_kueue.models.base import Object
+from spark_kueue.models.names import LABEL_LIMIT, is_subdomain
+
+DEFAULT_SPARK_VERSION = "4.2.0"
+
+
+def application(submission: Submission, given: Mapping[str, str], namespace: str | None) -> Object:
+    """Returns the manifest of the submission's application, with `given` as its Spark properties."""
+    conf = dict(given) | ({"spark.app.name": submission.name} if submission.name else {})
+    templates = _inline_templates(conf)
+    driver_pod = templates.get("driverSpec", {}).get("podTemplateSpec", {}).get("spec")
+    if not (IMAGE in conf or "spark.kubernetes.driver.container.image" in conf):
+        raise InvalidJobError(f"no image is named: give --image, or the property {IMAGE}")
+    if not (isinstance(driver_pod, dict) and "serviceAccountName" in driver_pod):
+        conf.setdefault(SERVICE_ACCOUNT, "spark")  # The chart creates this account.
+    spec = {
+        "runtimeVersions": {"sparkVersion": submission.spark_version or _version_in_tag(conf.get(IMAGE, ""))},
+        "mainClass": submission.main_class,
+        **_main_resource(submission, conf),
+        "driverArgs": list(submission.arguments) or None,
+        "proxyUser": submission.proxy_user,
+        "sparkConf": conf,
+        **templates,
+    }
+    metadata = _name(conf.get("spark.app.name"), submission) | {"namespace": namespace}
+    return {
+        "apiVersion": APPLICATION.api_version,
+        "kind": APPLICATION.name,
+        "metadata": metadata,
+        "spec": spec,
+    }
+
+
+def valid_name(text: str) -> str:
+    """Returns a valid Kubernetes name for any text, since Spark and orchestrators accept any."""
+    if is_subdomain(text):
+        return text
+    name = app_name_label(text)
+    if name and text.isascii() and len(text) <= LABEL_LIMIT:
+        return name
+    # The hash keeps two texts apart that differ only in the characters that were dropped.
+    digest = sha256(text.encode(errors="replace")).hexdigest()[:8]
+    return f"{name[: LABEL_LIMIT - 9].rstrip('-') or 'spark'}-{digest}"
+
+
+def _name(wanted: str | None, submission: Submission) -> Object:
+    if wanted:
+        return {"name": valid_name(wanted)}
+    text = (submission.main_class or "").rpartition(".")[2] or PurePosixPath(str(submission.resource)).stem
+    return {"generateName": f"{app_name_label(text[:40]) or 'spark'}-"}
+
+
+def _main_resource(submission: Submission, conf: dict[str, str]) -> Object:
+    """Returns the spec's field that names the application's file.
+
+    `jars` and `pyFiles` list that file first, so the matching property moves from `conf` to behind it.
+    """
+    resource = str(submission.resource)
+    if "," in resource:
+        raise InvalidJobError(f"{resource}: the application's own file cannot have a comma in its name")
+    if resource.lower().endswith(".r"):
+        return {"sparkRFiles": resource}
+    if resource == NO_RESOURCE:
+        return {}
+    if not (resource.endswith(".py") or submission.main_class):
+        raise InvalidJobError(f"{resource}: give the jar's main class with --class, or a manifest with -f")
+    field, key = ("pyFiles", "spark.submit.pyFiles") if resource.endswith(".py") else ("jars", "spark.jars")
+    return {field: ",".join(filter(None, [resource, conf.pop(key, "")]))}
+
+
+def _inline_templates(conf: dict[str, str]) -> Object:
+    """Moves pod template files on this disk from `conf` into the returned fields of the spec.
+
+    `spark-submit` reads them locally too. The operator reads those at other locations.
+    """
+    specs = {}
+    for role in ("driver", "executor"):
+        key = f"spark.kubernetes.{role}.podTemplateFile"
+        if key in conf and (path := _path_on_this_disk(key, conf[key])):
+            template = read_template(path)
+            fields = {name: template.get(name) for name in ("metadata", "spec")}
+            specs[f"{role}Spec"] = {"podTemplateSpec": fields}
+            del conf[key]
+    return specs
+
+
+def _path_on_this_disk(key: str, location: str) -> str | None:
+    url = parse_location(location)
+    if url and url.scheme:
+        return None
+    path = url.path if url else location.removeprefix("file://")
+    if os.path.exists(path):  # noqa: PTH110 (Path's method raises for a name that is too long.)
+        return path
+    if url is None:
+        raise InvalidJobError(
+            f"{key}: {location} is not a file on this machine, and the operator reads only absolute paths "
+            "and http: or https: URLs"
+        )
+    return None
+
+
+def _version_in_tag(image: str) -> str:
+    found = re.search(r":v?([34]\.\d+\.\d+)[^/]*$", image)
+    return found[1] if found else DEFAULT_SPARK_VERSION

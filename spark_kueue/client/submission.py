@@ -1,0 +1,39 @@
+"""Describes what a user wants to submit. `--help` imports this module, so it must load nothing heavy."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import NamedTuple
+
+IMAGE = "spark.kubernetes.container.image"
+SERVICE_ACCOUNT = "spark.kubernetes.authenticate.driver.serviceAccountName"
+SUPERVISE = "spark.driver.supervise"
+
+
+class IfExists(StrEnum):
+    """What to do when a job of the same name exists. Each value is also a flag of `submit`."""
+
+    ATTACH = "attach"
+    RERUN_FAILED = "rerun-failed"
+    RERUN = "rerun"
+    REPLACE = "replace"
+
+
+class Submission(NamedTuple):
+    """Either manifest files, or an application's file with the options that `spark-submit` takes."""
+
+    manifests: tuple[str, ...] = ()
+    resource: str | None = None  # The application's jar, Python or R file.
+    arguments: tuple[str, ...] = ()
+    main_class: str | None = None
+    proxy_user: str | None = None
+    spark_version: str | None = None
+    name: str | None = None
+    namespace: str | None = None
+    context: str | None = None  # The kubeconfig's context.
+    queue: str | None = None
+    priority: str | None = None
+    labels: Mapping[str, str] = {}
+    conf: Mapping[str, str] = {}
+    properties_files: tuple[str, ...] = ()
+    load_spark_defaults: bool = False
+    wait: bool = False  # Whether the caller will wait for the job and read its log.
