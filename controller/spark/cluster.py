@@ -4,16 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from spark_kueue.controller.decision.placement import Placement, place
-from spark_kueue.controller.spark import daemon_start, names, objects, queueing, shapes
+from spark_kueue.controller.spark import daemon_start, names, objects, pod, queueing, shapes
 from spark_kueue.controller.spark.conf import K8S, Conf, with_images_resolved
 from spark_kueue.controller.spark.daemon_sizing import size_daemon
 from spark_kueue.controller.spark.network import ingress_policy
 from spark_kueue.controller.spark.objects import add_missing, extend, named_entry, overlay
-from spark_kueue.controller.spark.pod import (
-    checked_template,
-    forbid_autoscaler_eviction,
-    forbid_privilege_escalation,
-)
 from spark_kueue.models import keys, kinds
 from spark_kueue.models.base import Object, SpecError
 from spark_kueue.models.cluster import ClusterSpec, MasterSpec
@@ -140,7 +135,7 @@ def _stateful_set(cluster: _Cluster, role: str, replicas: int) -> Object:
 
 
 def _pod_template(cluster: _Cluster, role: str, given: Object | None, field: str) -> Object:
-    template = checked_template(given, field)
+    template = pod.checked_template(given, field)
     version = objects.version_label(cluster.spec)
     overlay(template["metadata"], "labels", cluster.selector(role) | {objects.VERSION_LABEL: version})
     spec = template["spec"]
@@ -150,7 +145,7 @@ def _pod_template(cluster: _Cluster, role: str, given: Object | None, field: str
         domain = f"{cluster.service_name(role)}.{cluster.namespace}.svc.{cluster.settings.cluster_domain}"
         extend(spec.setdefault("dnsConfig", {}), "searches", [domain])
     else:
-        forbid_autoscaler_eviction(template["metadata"])
+        pod.forbid_autoscaler_eviction(template["metadata"])
 
     container = named_entry(spec, "containers", role)
     container_field = f"{field}.spec.containers[{role}]"
@@ -159,7 +154,7 @@ def _pod_template(cluster: _Cluster, role: str, given: Object | None, field: str
     master_url = f"spark://{cluster.service_name('master')}:{_PORTS['master']['spark']}"
     daemon_start.add_command(container, role, master_url)
     cluster.options.add_to(template, container, f"SPARK_{role.upper()}_OPTS", container_field)
-    forbid_privilege_escalation(spec)
+    pod.forbid_privilege_escalation(spec)
     if cluster.placements is not None:
         queueing.prepare_template(template, field)
         size_daemon(container, role, container_field)

@@ -104,7 +104,7 @@ def build_driver(
 def _executors(
     job: Submission, template_files: Mapping[str, Object], queued: bool, placement: Placement | None
 ) -> tuple[Object | None, Object | None, ExecutorDemand]:
-    """Returns the executor template to give the driver, the pod that it will create, and how many."""
+    """Returns the executor template to give the driver, the predicted executor pod, and the demand."""
     conf = job.conf
     volumes.check_executor_volumes(conf)
     template = None

@@ -40,7 +40,7 @@ def drop_kueue_keys(metadata: Object) -> None:
 
 
 def drop_kueue_properties(conf: Conf) -> None:
-    """Removes the properties that would put such labels or annotations on a pod."""
+    """Removes the properties that would put those labels or annotations of Kueue's on a pod."""
     for key in [key for key in conf.values if keys.KUEUE in key]:
         if (match := _METADATA_PROPERTY.fullmatch(key)) and _is_kueue_key(match[1]):
             del conf.values[key]
@@ -91,10 +91,7 @@ def check_driver_mounts(container: Object) -> None:
     """Refuses a volume mount that would hide the executors' template or `spark.properties`."""
     for mount in container.get("volumeMounts", ()):
         path = normpath("/" + mount.get("mountPath", "").lstrip("/"))
-        if (
-            path.startswith(f"{steps.TEMPLATE_FOLDER}/")
-            or path == f"{steps.CONF_FOLDER}/{steps.PROPERTIES_FILE}"
-        ):
+        if path.startswith(f"{steps.TEMPLATE_FOLDER}/") or path == steps.PROPERTIES_PATH:
             raise SpecError(
                 f"the driver's volume mount {mount.get('name')}",
                 f"cannot hide the executors' template or {steps.PROPERTIES_FILE} {_QUEUED}",

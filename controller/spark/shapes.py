@@ -20,7 +20,7 @@ def _object(**fields: Any) -> Any:
 
 
 def _objects(**fields: Any) -> Any:
-    """Returns the type of a list of such TypedDicts."""
+    """Returns the type of a list of objects that have these fields. An entry may be null."""
     return GenericAlias(list, _object(**fields) | None)
 
 

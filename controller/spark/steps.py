@@ -29,6 +29,7 @@ POD_GROUP_FILE = f"{K8S}scheduler.volcano.podGroupTemplateFile"
 POD_GROUP_ANNOTATION = "scheduling.k8s.io/group-name"
 CONF_FOLDER = "/opt/spark/conf"
 PROPERTIES_FILE = "spark.properties"
+PROPERTIES_PATH = f"{CONF_FOLDER}/{PROPERTIES_FILE}"
 TEMPLATE_FOLDER = "/opt/spark/pod-template"
 
 # Linux starts no program that has a longer argument or environment variable.
@@ -143,7 +144,7 @@ def _command_step(build: Build) -> None:
     arguments = [
         "driver",
         *(("--proxy-user", spec.proxy_user) if spec.proxy_user else ()),
-        *("--properties-file", f"{CONF_FOLDER}/{PROPERTIES_FILE}"),
+        *("--properties-file", PROPERTIES_PATH),
         *("--class", spec.main_class or ""),
         job.main_resource,
         *spec.driver_args,
