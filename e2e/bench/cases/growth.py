@@ -1,8 +1,9 @@
 """The same work at two sizes. A growth near 1 means that the cost per item does not depend on the size."""
 
 import asyncio
+import contextlib
 import itertools
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 
 from e2e.bench.arena import Arena, Figures, Meter, in_parallel
 from e2e.bench.race import DRIVER_ONLY, fresh_names, whole_lives
@@ -13,6 +14,7 @@ from e2e.sandbox.tenant import QUEUE, history
 POD_EVENTS = 200
 POD_EVENT_GAP_SECONDS = 0.025
 LARGE_APPLICATIONS = 40
+EXECUTORS_EACH = 20
 
 
 def _compared(small: Figures, large: Figures, cost: str) -> Figures:
@@ -26,7 +28,9 @@ async def executors(arena: Arena, count: int) -> Figures:
     return _compared(small, await _one_application(arena, max(2, count)), "cpu_per_pod_event_ms")
 
 
-async def _one_application(arena: Arena, count: int) -> Figures:
+@contextlib.asynccontextmanager
+async def _ready_executors(arena: Arena) -> AsyncIterator[set[str]]:
+    """Yields the growing set of the names of the executors that have become ready."""
     ready: set[str] = set()
 
     def note(_: str, pod: Object) -> None:
@@ -34,6 +38,11 @@ async def _one_application(arena: Arena, count: int) -> Figures:
             ready.add(pod["metadata"]["name"])
 
     async with arena.watching({f"{arena.path('Pod')}?labelSelector=spark-role=executor": note}):
+        yield ready
+
+
+async def _one_application(arena: Arena, count: int) -> Figures:
+    async with _ready_executors(arena) as ready:
         start = Meter(arena)
         conf = {"spark.kubernetes.allocation.batch.size": 50}
         arena.tenant.submit(fresh_names(1)[0], QUEUE, executors=count, conf=conf)
@@ -76,23 +85,18 @@ def _status_writes(meter: Meter) -> int:
 
 
 async def scale_up(arena: Arena, count: int) -> Figures:
-    """Starts many applications at once, each of which then adds its executors a few at a time."""
-    path, running = arena.path("SparkApplication"), set()
-    conf = {"spark.executor.instances": 20, "spark.kubernetes.allocation.batch.size": 2}
-
-    def note(_: str, application: Object) -> None:
-        if "RunningHealthy" in history(application):
-            running.add(application["metadata"]["name"])
-
-    async with arena.watching({path: note}):
+    """Starts many applications at once, each of which then adds its executors two at a time."""
+    path = arena.path("SparkApplication")
+    conf = {"spark.executor.instances": EXECUTORS_EACH, "spark.kubernetes.allocation.batch.size": 2}
+    async with _ready_executors(arena) as ready:
         meter = Meter(arena)
         made = (manifests.application(name, None, conf) for name in fresh_names(count))
         await in_parallel(lambda application: arena.api.send("POST", path, application), made)
-        await arena.until(lambda: len(running) == count)
-        all_running = meter.seconds()
+        await arena.until(lambda: len(ready) == count * EXECUTORS_EACH)
+        all_ready = meter.seconds()
     await arena.settle()
     return {
-        "all_running_s": all_running,
+        "all_executors_ready_s": all_ready,
         "cpu_per_app_ms": 1000 * meter.cpu_seconds() / count,
         "status_writes_per_app": _status_writes(meter) / count,
     }
