@@ -62,14 +62,9 @@ class Resource:
             return Resource(ref, raw, Status(), error)
         # Pydantic gives each model its own set of the fields that were given. Nothing reads those of a
         # status, and they would take a third of its memory.
-        for model in (
-            status,
-            status.current_state,
-            *status.conditions,
-            *status.state_transition_history.values(),
-        ):
-            if model:
-                object.__setattr__(model, "__pydantic_fields_set__", _NO_FIELDS)
+        states = (status.current_state, *status.state_transition_history.values())
+        for model in filter(None, (status, *states, *status.conditions)):
+            object.__setattr__(model, "__pydantic_fields_set__", _NO_FIELDS)
         return Resource(ref, raw, status)
 
     @property

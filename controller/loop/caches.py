@@ -1,15 +1,14 @@
-"""Says which objects the operator watches, trims them to save memory, and takes snapshots of them."""
+"""Says which objects the operator watches, and trims them before they are cached, to save memory."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from spark_kueue.controller.decision.call_cache import CallCache
-from spark_kueue.controller.decision.plan import Ref, Rejection, ref_of
+from spark_kueue.controller.decision.plan import Ref, ref_of
 from spark_kueue.controller.decision.pod_parser import parse_pod
 from spark_kueue.controller.decision.pods import Pod
-from spark_kueue.controller.decision.snapshot import Catalog, Key, OwnedObject, Remembered, Resource, Snapshot
+from spark_kueue.controller.decision.snapshot import Catalog, Key, OwnedObject, Resource
 from spark_kueue.controller.runtime.store import Store
 from spark_kueue.controller.spark.names import label_value
 from spark_kueue.models import keys, kinds
@@ -82,12 +81,12 @@ class KindCaches:
 
 
 class Caches:
-    """Every store of the operator, and the snapshots that are taken from them."""
+    """All stores of the operator: those of each kind, and the catalog that the kinds share."""
 
     def __init__(self, types: Sequence[ResourceType], settings: Settings) -> None:
         self.kinds = {each.kind: KindCaches(each) for each in types}
         self.watch_specs: list[WatchSpec] = []
-        self._changing_namespaces: set[str] = set()  # Where a webhook or LimitRange changes pods' requests.
+        self.changing_namespaces: set[str] = set()  # Where a webhook or LimitRange changes pods' requests.
         for caches in self.kinds.values():
             self.watch_specs += caches.watch_specs(settings.label_selector)
             caches.workloads.subscribe(self._note_changed_pods)
@@ -100,7 +99,7 @@ class Caches:
                 self.watch_specs.append(WatchSpec(store, "", required=False))
             return store
 
-        self._catalog = Catalog(
+        self.catalog = Catalog(
             flavors=watch(kinds.RESOURCE_FLAVOR, _from_spec(ResourceFlavor.model_validate)),
             local_queues=watch(kinds.LOCAL_QUEUE, LocalQueue.model_validate),
             cluster_queues=watch(kinds.CLUSTER_QUEUE, _from_spec(ClusterQueue.model_validate)),
@@ -116,33 +115,6 @@ class Caches:
     def resources(self) -> Iterator[Resource]:
         return (each for caches in self.kinds.values() for each in caches.resources.values())
 
-    def snapshot(
-        self,
-        key: Key,
-        settings: Settings,
-        remembered: Remembered,
-        rejection: Rejection | None,
-        backlog: int,
-        call_cache: CallCache,
-    ) -> Snapshot:
-        job, caches = (key.namespace, label_value(key.name)), self.kinds[key.kind]
-        return Snapshot(
-            type=caches.type,
-            key=key,
-            resource=caches.resources.get(key.namespace, key.name),
-            pods=caches.pods.indexed(job),
-            workloads=caches.workloads.indexed(job),
-            owned=[each for store in caches.owned for each in store.indexed(job)],
-            kueue_problem=caches.workloads.problem(key.namespace),
-            catalog=self._catalog,
-            settings=settings,
-            remembered=remembered,
-            rejection=rejection,
-            backlog=backlog,
-            call_cache=call_cache,
-            pods_get_changed=key.namespace in self._changing_namespaces,
-        )
-
     def version_of(self, owner_kind: Kind, ref: Ref) -> str | None:
         """Returns the cached resourceVersion of a resource, or of one of its pods or Workloads."""
         caches = self.kinds[owner_kind]
@@ -154,7 +126,7 @@ class Caches:
 
     def _note_changed_pods(self, old: Workload | None, new: Workload | None) -> None:
         if (workload := new or old) and keys.PODS_CHANGED in workload.metadata.annotations:
-            self._changing_namespaces.add(workload.metadata.namespace)
+            self.changing_namespaces.add(workload.metadata.namespace)
 
 
 def job_of(labelled: Pod | OwnedObject) -> tuple[str, str]:

@@ -40,6 +40,7 @@ from spark_kueue.controller.runtime.writer import (
     WriteFailed,
     Writer,
 )
+from spark_kueue.controller.spark.names import label_value
 from spark_kueue.kube.api import Api, ApiError, path
 from spark_kueue.models import reasons
 from spark_kueue.models.kinds import POD, WORKLOAD
@@ -77,11 +78,11 @@ class Reconciler:
     ) -> None:
         self._api, self._caches, self._queue, self._recorder = api, caches, queue, recorder
         self._settings, self._now, self._decide_on = settings, now, decide
-        self.states: defaultdict[Key, KeyState] = defaultdict(KeyState)
-        self._wakeups = Wakeups(queue, caches, self.states)
+        self._states: defaultdict[Key, KeyState] = defaultdict(KeyState)
+        self._wakeups = Wakeups(queue, caches, self._states)
         self._lookups = Lookups(api, read_template, settings, self._deliver)
         self._right_of_way = RightOfWay(api)
-        self.writer = Writer(self._right_of_way, [watch.store for watch in caches.watch_specs])
+        self._writer = Writer(self._right_of_way, [watch.store for watch in caches.watch_specs])
         for each in caches.kinds.values():
             each.resources.subscribe(
                 lambda old, new: recorder.forget(old.ref.uid) if old and not new else None
@@ -97,7 +98,7 @@ class Reconciler:
 
     async def reconcile(self, key: Key) -> Outcome:
         """Reconciles one resource, and queues it again if it has changed meanwhile or a write has failed."""
-        state = self.states[key]
+        state = self._states[key]
         state.in_progress = True
         ending = self._queue.priority(key) <= Priority.END
         try:
@@ -111,7 +112,7 @@ class Reconciler:
         finally:
             changed, state.changed, state.in_progress = state.changed, False, False
             if state == _EMPTY_STATE:
-                del self.states[key]
+                del self._states[key]
         if changed or outcome == Outcome.UNFINISHED:
             self._wakeups.wake(key, priority_of(self._caches.resource(key)))
         elif outcome != Outcome.DONE:
@@ -128,7 +129,7 @@ class Reconciler:
             try:
                 await self._confirm_writes(key, state)
                 state.changed = False
-                snapshot, plan = self._decide(key, call_cache)
+                snapshot, plan = self._decide(key, call_cache, None)
                 if applied and plan.steps == applied:
                     raise NoEffect(applied[-1])
                 await self._apply(snapshot, plan)
@@ -155,17 +156,31 @@ class Reconciler:
                 applied = plan.steps
         return Outcome.UNFINISHED
 
-    def _decide(
-        self, key: Key, call_cache: CallCache, rejection: Rejection | None = None
-    ) -> tuple[Snapshot, Plan]:
-        remembered, backlog = self.states[key].remembered, self._queue.backlog
-        snapshot = self._caches.snapshot(key, self._settings(), remembered, rejection, backlog, call_cache)
+    def _decide(self, key: Key, calls: CallCache, rejection: Rejection | None) -> tuple[Snapshot, Plan]:
+        """Takes a snapshot of the caches for this key, and returns it with the plan that follows from it."""
+        job, caches = (key.namespace, label_value(key.name)), self._caches.kinds[key.kind]
+        snapshot = Snapshot(
+            type=caches.type,
+            key=key,
+            resource=self._caches.resource(key),
+            pods=caches.pods.indexed(job),
+            workloads=caches.workloads.indexed(job),
+            owned=[each for store in caches.owned for each in store.indexed(job)],
+            kueue_problem=caches.workloads.problem(key.namespace),
+            catalog=self._caches.catalog,
+            settings=self._settings(),
+            remembered=self._states[key].remembered,
+            rejection=rejection,
+            backlog=self._queue.backlog,
+            call_cache=calls,
+            pods_get_changed=key.namespace in self._caches.changing_namespaces,
+        )
         return snapshot, self._decide_on(snapshot, self._now())
 
     async def _apply(self, snapshot: Snapshot, plan: Plan) -> None:
         """Makes the plan's writes, then records its events and facts and starts its lookups."""
         try:
-            await self.writer.apply(plan.steps)
+            await self._writer.apply(plan.steps)
         except WriteFailed:
             # If the status was stored before the failure, no later plan has the events that go with it.
             if (resource := self._still_there(snapshot)) and resource.status in _statuses_in(plan):
@@ -176,7 +191,7 @@ class Reconciler:
         self._record(resource, plan.events)
         if plan.remember:
             # The pods exist now, so the template files are dropped. The next attempt reads them again.
-            state = self.states[snapshot.key]
+            state = self._states[snapshot.key]
             state.remembered = replace(state.remembered, facts=frozenset(plan.remember), answers={})
         for lookup in plan.lookups:
             self._lookups.ask(snapshot.key, lookup, again=lookup in snapshot.remembered.answers)
@@ -236,7 +251,7 @@ class Reconciler:
     def _deliver(self, key: Key, lookup: Lookup, answer: Answer) -> None:
         """Remembers the answer to a lookup, and wakes the resource that asked for it."""
         if self._caches.resource(key):
-            state = self.states[key]
+            state = self._states[key]
             state.remembered = replace(state.remembered, answers={**state.remembered.answers, lookup: answer})
             self._wakeups.wake(key, Priority.NEW)
 

@@ -59,7 +59,7 @@ class Leader:
         self._worker_count = settings().parallelism if settings().parallelism > 0 else _MOST_WORKERS
         self._queue: WorkQueue[Key] = WorkQueue(self._worker_count)
         self._recorder = Recorder(api, settings, lambda: self._queue.backlog > _CALM_BACKLOG)
-        self._sentinels = Sentinels(api)
+        self.sentinels = Sentinels(api)
         self._resource_metrics = ResourceMetrics()
         self._caches = caches = Caches(served_types(settings()), settings())
         for each in caches.kinds.values():
@@ -94,9 +94,6 @@ class Leader:
         """Starts and stops watches so that they match the watched namespaces of the current settings."""
         self.watches.cover(watched_namespaces(self._settings()))
         self._changed.set()
-
-    def why_unhealthy(self) -> list[str]:
-        return self._sentinels.troubles()
 
     def refresh_gauges(self) -> None:
         resources = (each for each in self._caches.resources() if not each.sentinel)
@@ -135,7 +132,7 @@ class Leader:
         resynced_at = counted_at = now()
         while True:
             settings = self._settings()
-            await self._sentinels.check(settings.sentinel_delay_seconds)
+            await self.sentinels.check(settings.sentinel_delay_seconds)
             if 0 < settings.resync_seconds <= now() - resynced_at:
                 resynced_at = now()
                 self._reconciler.wake_all()
@@ -148,10 +145,10 @@ class Leader:
         try:
             return await self._reconciler.reconcile(key)
         finally:  # A failed reconcile also proves that the loop works, and a user's spec may be its cause.
-            self._sentinels.reconciled(key)
+            self.sentinels.reconciled(key)
 
     def _observe(self, old: Resource | None, new: Resource | None) -> None:
-        self._sentinels.observe(old, new)
+        self.sentinels.observe(old, new)
         if old and new:
             _log_phase(old, new)
             self._resource_metrics.observe(old, new, _now())

@@ -68,7 +68,7 @@ class Replica:
         troubles = [f"cannot see {each}" for each in informers if each and each.stale]
         if self._unreachable:
             troubles.append(self._unreachable)
-        return troubles + (self._leader.why_unhealthy() if self._leader else [])
+        return troubles + (self._leader.sentinels.troubles() if self._leader else [])
 
     def why_not_ready(self) -> list[str]:
         """Returns what `/readyz` reports. A standby counts as ready, or a rolling update could not finish."""

@@ -43,6 +43,7 @@ class Sentinels:
             sentinel.late &= sentinel.reconciled < sentinel.expected
 
     def troubles(self) -> list[str]:
+        """Returns a message for each sentinel whose edit is overdue."""
         late = (key for key, sentinel in self._sentinels.items() if sentinel.late)
         return [f"the sentinel {key.namespace}/{key.name} was not reconciled in time" for key in late]
 

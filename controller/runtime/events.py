@@ -5,12 +5,11 @@ Each resource has one Event object for each reason, and a repeat raises its coun
 
 import asyncio
 import hashlib
-import re
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Final, NamedTuple, Protocol, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 import structlog
 
@@ -19,6 +18,7 @@ from spark_kueue.controller.runtime import metrics
 from spark_kueue.kube.api import MERGE_PATCH, Api, ApiError, path
 from spark_kueue.models.base import Object
 from spark_kueue.models.kinds import EVENT
+from spark_kueue.models.settings import Settings
 
 COMPONENT: Final = "spark-kubernetes-operator"
 MAX_PENDING: Final = 60_000  # Enough for all events of 6,000 applications.
@@ -31,17 +31,6 @@ _TRIES: Final = 30
 _Series: TypeAlias = tuple[str, str]  # A UID and a reason.
 
 log = structlog.get_logger()
-
-
-class Policy(Protocol):
-    """The settings that decide which events are sent."""
-
-    @property
-    def events_enabled(self) -> bool: ...
-    @property
-    def events_excluded_reasons(self) -> Sequence[re.Pattern[str]]: ...
-    @property
-    def events_min_interval_seconds(self) -> float: ...
 
 
 @dataclass(slots=True)
@@ -61,16 +50,11 @@ class _Last(NamedTuple):
 
 class Recorder:
     def __init__(
-        self,
-        api: Api,
-        policy: Callable[[], Policy],
-        busy: Callable[[], bool] = lambda: False,
-        now: Callable[[], datetime] = lambda: datetime.now(UTC),
+        self, api: Api, settings: Callable[[], Settings], busy: Callable[[], bool] = lambda: False
     ) -> None:
         self._api = api
-        self._policy = policy
+        self._settings = settings
         self._busy = busy
-        self._now = now
         self._pending: OrderedDict[_Series, _Pending] = OrderedDict()
         self._last: OrderedDict[_Series, _Last] = OrderedDict()
         self._reasons: set[str] = set()
@@ -83,9 +67,9 @@ class Recorder:
 
     def record(self, ref: Ref, event: Event) -> None:
         """Queues an event, unless the settings exclude it or the same one was recorded recently."""
-        policy = self._policy()
-        if not policy.events_enabled or any(
-            pattern.fullmatch(event.reason) for pattern in policy.events_excluded_reasons
+        settings = self._settings()
+        if not settings.events_enabled or any(
+            pattern.fullmatch(event.reason) for pattern in settings.events_excluded_reasons
         ):
             return
         series = ref.uid, event.reason
@@ -93,7 +77,7 @@ class Recorder:
         if (
             last
             and last.message_hash == this.message_hash
-            and this.at - last.at < policy.events_min_interval_seconds
+            and this.at - last.at < settings.events_min_interval_seconds
         ):
             return
         self._reasons.add(event.reason)
@@ -103,7 +87,7 @@ class Recorder:
             self._last.popitem(last=False)
         if len(event.message) > LONGEST_MESSAGE:
             event = Event(event.reason, event.message[: LONGEST_MESSAGE - 3] + "...")
-        now = self._now()
+        now = datetime.now(UTC)
         self._enqueue(series, _Pending(ref, event, now, now))
 
     def forget(self, uid: str) -> None:

@@ -1,10 +1,11 @@
-"""Which key a worker takes next.
+"""The work queue, which decides which resource a worker reconciles next.
 
-A key waits once however often it is added, has one worker at a time, and runs exactly once more if it
-is added while running. All time is the event loop's.
+As in client-go, a key is queued once however often it is added, has one worker at a time, and runs once more
+if it is added while it is running.
 
-Endings apart, one namespace never takes all workers. So a flood of starts there, or a webhook on which
-they hang, leaves some for endings and for other namespaces.
+Keys are taken in order of priority, and within a priority the namespaces take turns. One namespace can
+occupy at most nine tenths of the workers, not counting jobs that are ending. So workers stay free for other
+namespaces even if that one submits thousands of jobs, or its requests hang on a webhook.
 """
 
 import asyncio
@@ -17,11 +18,13 @@ from spark_kueue.controller.runtime import metrics
 
 
 class Priority(IntEnum):
-    RELEASE = 0  # An ending that frees quota.
-    END = 1
-    RUN = 2
-    NEW = 3
-    IDLE = 4
+    """How urgent a key is. A lower value goes first."""
+
+    RELEASE = 0  # The job is ending, and that frees quota.
+    END = 1  # The job is ending, and holds no quota.
+    RUN = 2  # The job is running, or has just got its quota.
+    NEW = 3  # The job is new, or has changed.
+    IDLE = 4  # The job is waiting or finished, and there is probably nothing to do.
 
 
 class Namespaced(Hashable, Protocol):
@@ -32,12 +35,12 @@ class Namespaced(Hashable, Protocol):
 K = TypeVar("K", bound=Namespaced)
 
 _LOWER_PRIORITY_TURN: Final = 8  # Every eighth turn skips the most urgent priority, so that none starves.
-# Past this wait it is every other turn, or a wave of endings would hold back all starts until it is over.
-# Releases keep their turns: the starts may be waiting for that very quota.
+# Once a less urgent key has waited this long, every second turn does, so that many jobs that end together
+# cannot hold back all starts. That does not apply against RELEASE, since the starts may need that quota.
 _OVERDUE_SECONDS: Final = 3
 _FIRST_BACKOFF: Final = 0.05
 _LONGEST_BACKOFF: Final = 30.0
-# What all keys together may spend on retries, so that an ailing API server is not hammered.
+# All keys share this limit on retries, so that they do not overload an API server that is in trouble.
 _RETRIES_PER_SECOND: Final = 100
 _RETRY_BURST: Final = 500
 
@@ -45,13 +48,13 @@ _RETRY_BURST: Final = 500
 class WorkQueue(Generic[K]):
     def __init__(self, workers: int) -> None:
         self._share = max(workers * 9 // 10, 1)
-        self._shares_in_use: Counter[str] = Counter()  # Kept in step with `_running`: each turn asks.
-        # Per priority, the namespaces in turn; per namespace, its keys in order, each with its arrival.
+        self._shares_in_use: Counter[str] = Counter()  # By namespace: the running keys that are not ending.
+        # One lane for each priority. It maps each namespace to its keys, and each key to when it was added.
         self._lanes: list[OrderedDict[str, OrderedDict[K, float]]] = [OrderedDict() for _ in Priority]
         self._waiting: dict[K, int] = {}  # Exactly the keys in the lanes. None of them is running.
         self._running: dict[K, int] = {}
         self._again: dict[K, int] = {}  # Running keys that were added meanwhile.
-        self._news = asyncio.Semaphore(0)  # Released whenever one more key may have become available.
+        self._available = asyncio.Semaphore(0)  # Released whenever one more key may have become available.
         self._timers: dict[K, tuple[float, asyncio.TimerHandle]] = {}
         self._failures: dict[K, int] = {}
         self._budget_spent_until = float("-inf")
@@ -64,7 +67,7 @@ class WorkQueue(Generic[K]):
 
     @property
     def backlog(self) -> int:
-        """The keys that wait or run."""
+        """The number of keys that are waiting or running."""
         return len(self._waiting) + len(self._running)
 
     @property
@@ -72,6 +75,7 @@ class WorkQueue(Generic[K]):
         return len(self._timers)
 
     def add(self, key: K, priority: int) -> None:
+        """Queues the key. If it is already waiting, it keeps the more urgent of the two priorities."""
         if key in self._running:
             self._again[key] = min(priority, self._again.get(key, priority))
         elif (current := self._waiting.get(key)) is None:
@@ -80,13 +84,13 @@ class WorkQueue(Generic[K]):
             self._enter(key, priority, self._leave(key))
 
     def add_after(self, key: K, seconds: float, priority: int) -> None:
-        """A key has one timer, and the earlier wins."""
+        """Adds the key after a delay. A key has only one timer, so the earlier of two is kept."""
         due = self._loop.time() + seconds
         if timer := self._timers.get(key):
             if timer[0] <= due:
                 return
             timer[1].cancel()
-        self._timers[key] = due, self._loop.call_at(due, self._ring, key, priority)
+        self._timers[key] = due, self._loop.call_at(due, self._on_timer, key, priority)
 
     def retry(self, key: K) -> None:
         """Adds the key after a pause that doubles with each retry. An `add` does not wait for it."""
@@ -106,10 +110,10 @@ class WorkQueue(Generic[K]):
             timer[1].cancel()
 
     async def get(self) -> K:
-        """The caller hands the key back with `done`, whatever happens."""
+        """Waits for the next key. The caller must hand it back with `done`, even after an error."""
         heads: list[K] = []
         while not heads:
-            await self._news.acquire()
+            await self._available.acquire()
             heads = list(self._heads())
         self._turn += 1
         hurry = self._waiting[heads[0]] != Priority.RELEASE and any(map(self._is_overdue, heads[1:]))
@@ -124,13 +128,14 @@ class WorkQueue(Generic[K]):
         return key
 
     def priority(self, key: K) -> int:
-        """With which a running key was taken."""
+        """Returns the priority with which a running key was taken."""
         return self._running[key]
 
     def done(self, key: K) -> None:
+        """Marks the key as no longer running, and queues it again if it was added meanwhile."""
         if self._running.pop(key) > Priority.END:
             if self._waiting:
-                self._news.release()
+                self._available.release()
             self._shares_in_use[key.namespace] -= 1
             if not self._shares_in_use[key.namespace]:
                 del self._shares_in_use[key.namespace]
@@ -138,7 +143,7 @@ class WorkQueue(Generic[K]):
             self.add(key, priority)
 
     def _heads(self) -> Iterator[K]:
-        """For each priority, the key whose turn it is."""
+        """Yields the next key of each priority, from the most urgent to the least."""
         for priority, lane in enumerate(self._lanes):
             for namespace, keys in lane.items():
                 if priority <= Priority.END or self._shares_in_use[namespace] < self._share:
@@ -148,14 +153,14 @@ class WorkQueue(Generic[K]):
     def _is_overdue(self, key: K) -> bool:
         return self._loop.time() - self._lanes[self._waiting[key]][key.namespace][key] > _OVERDUE_SECONDS
 
-    def _ring(self, key: K, priority: int) -> None:
+    def _on_timer(self, key: K, priority: int) -> None:
         del self._timers[key]
         self.add(key, priority)
 
     def _enter(self, key: K, priority: int, since: float) -> None:
         self._waiting[key] = priority
         self._lanes[priority].setdefault(key.namespace, OrderedDict())[key] = since
-        self._news.release()
+        self._available.release()
 
     def _leave(self, key: K) -> float:
         lane = self._lanes[self._waiting.pop(key)]

@@ -1,4 +1,4 @@
-"""One contender on a control plane of its own, and the means to watch it from outside."""
+"""Starts one operator on a control plane of its own, and measures it from outside."""
 
 import asyncio
 import contextlib
@@ -43,7 +43,7 @@ class Arena:
 
     @contextlib.asynccontextmanager
     async def watching(self, handlers: dict[str, Handler]) -> AsyncIterator[asyncio.TaskGroup]:
-        """Feeds each path's objects to its handler. The group that it yields is for work that ends."""
+        """Passes each path's watch events to its handler. Yields a task group that is awaited at the end."""
         async with asyncio.TaskGroup() as watches:
             running = [await self.api.follow(watches, path, handle) for path, handle in handlers.items()]
             async with asyncio.TaskGroup() as work:
@@ -52,7 +52,7 @@ class Arena:
                 watch.cancel()
 
     async def until(self, test: Callable[[], object], meter: "Meter | None" = None) -> None:
-        """With a meter, also tracks the peak of memory meanwhile."""
+        """Waits until `test` is true. With a meter, also tracks the peak of memory meanwhile."""
         while not test():
             if not self.operator.running:
                 raise RuntimeError(f"The operator ended. {self.operator.tail()}")
@@ -107,7 +107,7 @@ async def open_arena(home: Path, contender: Contender, setup: Setup) -> AsyncIte
 
 
 async def in_parallel(act: Callable[[T], Awaitable[object]], items: Iterable[T]) -> None:
-    """As fast as a few clients can go, each waiting for its reply."""
+    """Calls `act` for each item, from a few clients that each wait for their reply."""
     remaining = iter(items)
 
     async def client() -> None:

@@ -32,7 +32,7 @@ class Contender:
     warm_up: int = 20
 
     def definitions(self) -> Sequence[Object]:
-        """Its own, if it has them: a schema is part of what each write costs."""
+        """Returns the operator's own CRDs, since the schema affects what each write costs."""
         if not self.crd_folder:
             return definitions()
         return [

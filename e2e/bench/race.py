@@ -1,4 +1,4 @@
-"""Applications without executors, with the moments of their lives as a watch sees them."""
+"""Runs applications without executors, and records when a watch sees each step of their lives."""
 
 import asyncio
 import contextlib
@@ -37,7 +37,7 @@ class Race:
     """Plays the kubelet: a driver is ready at once and succeeds after `run_seconds`, or when told to."""
 
     work: asyncio.TaskGroup
-    over = False  # The rest of a burst may still get its drivers, when `work` takes no more tasks.
+    over = False  # Once set, late drivers are left alone, because `work` takes no more tasks.
 
     def __init__(self, arena: Arena, tenant: Tenant, queue: str | None, run_seconds: float | None) -> None:
         self._arena, self._queue, self._run_seconds = arena, queue, run_seconds
@@ -162,7 +162,7 @@ async def whole_lives(
     queue: str | None = None,
     make: Make = driver_only,
 ) -> Figures:
-    """Runs applications from submission to release. Each must get one driver, succeed and give all back."""
+    """Runs applications from submission to release. Each must get one driver, succeed and be released."""
     names = fresh_names(count)
     async with racing(arena, queue, run_seconds) as race:
         meter = Meter(arena)

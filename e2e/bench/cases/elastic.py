@@ -86,7 +86,7 @@ async def jump(arena: Arena, count: int) -> Figures:
 
 
 async def _ungate_backlog(arena: Arena, count: int) -> float:
-    """Without the driver's own pace: the operator is paused until all the pods exist."""
+    """Times the operator alone, by pausing it until the driver has created all the pods."""
     growth, operator = Growth(arena), psutil.Process(arena.operator.pid)
     await arena.settle(1)
     async with arena.watching(growth.handlers):

@@ -1,4 +1,4 @@
-"""What a large cluster costs the operator when nothing happens, and when it restarts."""
+"""Measures what a large cluster costs the operator when nothing happens, and when it restarts."""
 
 import asyncio
 import functools
@@ -80,7 +80,7 @@ async def restart(arena: Arena, _: int) -> Figures:
 
 
 async def unrelated(arena: Arena, pods: int) -> Figures:
-    """Strangers appear in a watched namespace, and then the operator starts afresh among them."""
+    """Creates pods and ConfigMaps that are not Spark's in a watched namespace, then restarts the operator."""
     spec = {"containers": [{"name": "main", "image": "none"}]}
     data = {"data": "x" * CONFIG_MAP_BYTES}
 

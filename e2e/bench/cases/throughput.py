@@ -1,4 +1,4 @@
-"""Many applications that are only a driver each."""
+"""Benchmarks with many applications, each of which has a driver and no executors."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
