@@ -87,6 +87,11 @@ def test_status_tells_each_wait_and_failure_apart(cli, tenant):
             "example.com/data",
             "owner",
         ),
+        "WaitingForTopology": (
+            driver_pod(schedulingGates=[{"name": "kueue.x-k8s.io/topology"}]),
+            "WaitingForTopology",
+            "Kueue lifts its gate",
+        ),
         "ImagePullBackOff": ({"driver": {"image_missing": True}}, "ImagePullBackOff", "pullSecrets"),
         "Unschedulable": (driver_pod(nodeSelector={"no": "node"}), "Unschedulable", "add nodes"),
         "OOMKilled": (
@@ -102,6 +107,7 @@ def test_status_tells_each_wait_and_failure_apart(cli, tenant):
         shown = " ".join(cli("status", reason.lower()).stdout.split())
         assert f"Why: {reason}. " in shown
         assert advice in shown
+    assert "WaitingForTopology" in cli("list").stdout
 
 
 def test_status_remembers_a_preemption_and_fits_80_columns(cli, tenant):
