@@ -48,13 +48,11 @@ def submit(**flags: Any) -> None:
 @click.option("-w", "--watch", is_flag=True, help="Go on to print each change.")
 @options.output("wide", "name", "json", "yaml")
 @options.connected
-async def list_(
-    session: "Session", all_namespaces: bool, selector: str, watch: bool, output: str | None
-) -> None:
+async def list_(session: "Session", all_namespaces: bool, **flags: Any) -> None:
     """List applications and clusters, and why they wait."""
     from spark_kueue.cli.listing import show_list
 
-    await show_list(session, "" if all_namespaces else session.namespace, selector, output, watch)
+    await show_list(session, "" if all_namespaces else session.namespace, **flags)
 
 
 @commands.command()
@@ -139,25 +137,24 @@ async def _set_suspended(
 
 @commands.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path())
-@click.option(
+@options.pairs_option(
     "--template",
     "templates",
     metavar="LOCATION=FILE",
-    multiple=True,
-    callback=options.pairs,
     help="A local copy of the podTemplateFile at LOCATION.",
 )
 @options.settings
 @options.output("yaml", "json", "name")
 @options.namespace
-def render(files: tuple[str, ...], config: Path | None, overrides: dict[str, str], **flags: Any) -> None:
+def render(config: Path | None, overrides: dict[str, str], output: str | None, **flags: Any) -> None:
     """Check manifests and print their objects, with no cluster.
 
     FILE may be - for standard input. Other kinds in it are passed over.
     """
-    from spark_kueue.cli.render import render
+    from spark_kueue.cli.render import print_objects, read_settings
+    from spark_kueue.client.prepare import preview
 
-    render(files, config, overrides, **flags)
+    print_objects(preview(settings=read_settings(config, overrides), **flags), output)
 
 
 @commands.command()

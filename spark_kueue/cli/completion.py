@@ -2,7 +2,6 @@
 
 import contextlib
 import sys
-from collections.abc import Callable
 
 import click
 from click.shell_completion import ShellComplete, get_completion_class
@@ -12,11 +11,6 @@ from spark_kueue.client.errors import ClientError
 _PATIENCE_SECONDS = 3
 # The last line of an answer tells kubectl whether to offer file names too.
 _OFFER_FILES, _OFFER_NO_FILES = ":0", ":4"
-
-
-def names_of(kind: str | None) -> Callable[[click.Context, click.Parameter, str], list[str]]:
-    """Returns a callback that completes the names of a kind's objects. None stands for all kinds of jobs."""
-    return lambda context, _parameter, prefix: _names(context, prefix, kind)
 
 
 def shell_script(root: click.Command, shell: str) -> str:
@@ -33,7 +27,8 @@ def answer_kubectl(root: click.Command) -> None:
     click.echo("\n".join([*offers, _OFFER_NO_FILES if len(offers) == len(items) else _OFFER_FILES]))
 
 
-def _names(context: click.Context, prefix: str, kind: str | None) -> list[str]:
+def names(context: click.Context, _parameter: click.Parameter, prefix: str, kind: str = "") -> list[str]:
+    """Returns the names that start with `prefix`, of a kind's objects or else of all jobs."""
     import asyncio
 
     from spark_kueue.cli.session import in_session
@@ -42,14 +37,14 @@ def _names(context: click.Context, prefix: str, kind: str | None) -> list[str]:
     from spark_kueue.models.kinds import BUILT_IN
 
     kinds = [each for each in BUILT_IN.values() if each.name == kind] or [each.kind for each in TYPES]
-    names: set[str] = set()
+    found: set[str] = set()
 
     async def collect(session: Session) -> None:
         async with asyncio.timeout(_PATIENCE_SECONDS):
             for each in kinds:
-                names.update(await session.names(each))
+                found.update(await session.names(each))
 
     flags = context.params
     with contextlib.suppress(ClientError, TimeoutError):  # An error would garble the user's prompt.
         in_session(flags.get("kubeconfig"), flags.get("context"), flags.get("namespace"), collect)
-    return sorted(name for name in names if name.startswith(prefix))
+    return sorted(name for name in found if name.startswith(prefix))

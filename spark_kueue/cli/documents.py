@@ -7,11 +7,12 @@ import orjson
 import yaml
 
 from spark_kueue.cli.terminal import defused
-from spark_kueue.kube.yaml_reader import TAG, UNQUOTED
+from spark_kueue.kube.kubeconfig.storage import KubectlDumper
+from spark_kueue.kube.yaml_reader import TAG
 from spark_kueue.models.base import Object
 
 
-class _Dumper(yaml.CSafeDumper):
+class _Dumper(KubectlDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
 
@@ -24,8 +25,6 @@ def _string(dumper: _Dumper, text: str) -> yaml.ScalarNode:
 
 _Dumper.add_multi_representer(str, lambda dumper, text: _string(dumper, str(text)))
 _Dumper.add_representer(str, _string)
-for _name, _pattern in UNQUOTED.items():  # Text that only kubectl would misread is quoted too.
-    _Dumper.add_implicit_resolver(TAG + _name, _pattern, None)
 
 
 def to_yaml(objects: Iterable[Object]) -> str:

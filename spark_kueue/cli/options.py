@@ -12,6 +12,7 @@ from spark_kueue.cli import completion
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
+FILE = click.Path(dir_okay=False)
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "": 1}
 _AMOUNT = r"(\d{1,9}(?:\.\d+)?)(ms|[smhd]|$)"
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -71,48 +72,39 @@ def output(*formats: str) -> Decorator:
     return click.option("-o", "--output", type=_Choice(formats), help="The output format.")
 
 
-namespace = click.option(
+def pairs_option(*names: str, help: str, metavar: str = "KEY=VALUE") -> Decorator:
+    """Returns a flag that can be repeated, and whose values become one dictionary."""
+    return click.option(*names, metavar=metavar, multiple=True, callback=pairs, help=help)
+
+
+_kubectl_option = functools.partial(click.option, callback=_without_equals)
+namespace = _kubectl_option(
     "-n",
     "--namespace",
     metavar="NAME",
-    callback=_without_equals,
-    shell_complete=completion.names_of("Namespace"),
+    shell_complete=functools.partial(completion.names, kind="Namespace"),
     help="The namespace, if not the context's.",
 )
-selector = click.option(
-    "-l",
-    "--selector",
-    metavar="LABELS",
-    default="",
-    callback=_without_equals,
-    help="Only jobs with these labels.",
+selector = _kubectl_option(
+    "-l", "--selector", metavar="LABELS", default="", help="Only jobs with these labels."
 )
 timeout = click.option(
     "--timeout", metavar="DURATION", callback=seconds, help="Stop waiting after, say, 2h. The job goes on."
 )
-job = click.argument("name", shell_complete=completion.names_of(None))
-jobs = click.argument("names", metavar="[NAME]...", nargs=-1, shell_complete=completion.names_of(None))
+job = click.argument("name", shell_complete=completion.names)
+jobs = click.argument("names", metavar="[NAME]...", nargs=-1, shell_complete=completion.names)
 settings = together(
     click.option(
         "--config",
         type=click.Path(exists=True, dir_okay=False, path_type=Path),
         help="The operator's properties file.",
     ),
-    click.option(
-        "--set",
-        "overrides",
-        metavar="KEY=VALUE",
-        multiple=True,
-        callback=pairs,
-        help="A property, over the file.",
-    ),
+    pairs_option("--set", "overrides", help="A property, over the file."),
 )
 connection = together(
     namespace,
     click.option("--context", metavar="NAME", help="The kubeconfig's context to use."),
-    click.option(
-        "--kubeconfig", type=click.Path(dir_okay=False), help="The kubeconfig, if not the usual one."
-    ),
+    click.option("--kubeconfig", type=FILE, help="The kubeconfig, if not the usual one."),
 )
 
 

@@ -8,20 +8,11 @@ import click
 from spark_kueue.cli.documents import as_list, print_object, to_yaml
 from spark_kueue.cli.errors import CommandError
 from spark_kueue.cli.terminal import say, warn
-from spark_kueue.client.prepare import preview
+from spark_kueue.models.base import Object
 from spark_kueue.models.settings import Settings
 
 
-def render(
-    files: tuple[str, ...],
-    config: Path | None,
-    overrides: Mapping[str, str],
-    templates: Mapping[str, str],
-    output: str | None,
-    namespace: str | None,
-) -> None:
-    settings = _settings(config, overrides) if config or overrides else Settings()
-    objects = preview(files, namespace, settings, templates)
+def print_objects(objects: list[Object], output: str | None) -> None:
     if output == "name":
         for each in objects:
             say(f"{each['kind'].lower()}/{each['metadata']['name']}")
@@ -31,7 +22,10 @@ def render(
         click.echo(to_yaml(objects), nl=False)
 
 
-def _settings(config: Path | None, overrides: Mapping[str, str]) -> Settings:
+def read_settings(config: Path | None, overrides: Mapping[str, str]) -> Settings:
+    """Returns the operator's settings from --config and --set, or the defaults if neither is given."""
+    if not (config or overrides):
+        return Settings()
     # Imported here because it is slow to load, and most runs have no settings to read.
     from spark_kueue.controller.config.configuration import ConfigurationError, load_settings
 

@@ -1,7 +1,7 @@
 """`submit`: has the client check and create jobs, says what it did, and waits if it is asked to."""
 
 import asyncio
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from spark_kueue.cli.documents import as_list, print_object
 from spark_kueue.cli.errors import CommandError, Exit
@@ -19,8 +19,7 @@ from spark_kueue.models.base import Object
 from spark_kueue.models.settings import REDACTED, Settings
 
 
-@dataclass(frozen=True, slots=True)
-class Flags:
+class Flags(NamedTuple):
     """The flags of `submit` that are not part of the `Submission`."""
 
     kubeconfig: str | None

@@ -1,5 +1,6 @@
 """The flags of `submit`: ours, and those of `spark-submit`."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -63,14 +64,20 @@ def _label_value(_context: click.Context, _parameter: click.Parameter, text: str
 
 def _name_of(kind: str, flag: str, text: str) -> options.Decorator:
     """Returns a flag that names an object of the kind. Its value goes into a label."""
-    complete = completion.names_of(kind)
+    complete = partial(completion.names, kind=kind)
     return click.option(flag, metavar="NAME", callback=_label_value, shell_complete=complete, help=text)
 
 
-def _refuse(_context: click.Context, parameter: click.Parameter, given: str | None) -> None:
-    if given is not None:
-        flag = parameter.opts[0]
-        raise click.UsageError(f"{flag} cannot be used: {_REFUSED_FLAGS[flag.removeprefix('--')]}.")
+def _refused(flag: str, instead: str) -> options.Decorator:
+    """Returns a hidden flag that is always an error, with or without a value."""
+
+    def refuse(_context: click.Context, _parameter: click.Parameter, given: str | None) -> None:
+        if given is not None:
+            raise click.UsageError(f"--{flag} cannot be used: {instead}.")
+
+    return click.option(
+        f"--{flag}", is_flag=False, flag_value="", hidden=True, expose_value=False, callback=refuse
+    )
 
 
 def _labels(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
@@ -107,16 +114,12 @@ all_flags = options.together(
     *(click.option(f"--{flag}", is_flag=True, help=text) for flag, text in _IF_EXISTS_HELP.items()),
     click.option("--dry-run", is_flag=True, help="Print the manifest and submit nothing."),
     options.output("name", "json", "yaml"),
-    click.option(
-        "-c", "--conf", metavar="KEY=VALUE", multiple=True, callback=options.pairs, help="A Spark property."
-    ),
-    click.option(
-        "--properties-file", type=click.Path(dir_okay=False), help="Spark properties, under all flags."
-    ),
+    options.pairs_option("-c", "--conf", help="A Spark property."),
+    click.option("--properties-file", type=options.FILE, help="Spark properties, under all flags."),
     click.option(
         "--extra-properties-file",
         multiple=True,
-        type=click.Path(dir_okay=False),
+        type=options.FILE,
         help="More properties, over those of the files before it.",
     ),
     click.option(
@@ -127,12 +130,7 @@ all_flags = options.together(
     click.option("--spark-version", metavar="X.Y.Z", help="The image's, if its tag does not say."),
     click.option("-v", "--verbose", is_flag=True, help="Print the job's properties, with secrets hidden."),
     click.option("--supervise", is_flag=True, hidden=True),
-    *(
-        click.option(
-            f"--{flag}", is_flag=False, flag_value="", hidden=True, expose_value=False, callback=_refuse
-        )
-        for flag in _REFUSED_FLAGS
-    ),
+    *(_refused(flag, instead) for flag, instead in _REFUSED_FLAGS.items()),
     *(click.option(f"--{flag}", metavar="TEXT", help=key) for flag, key in _PROPERTY_FLAGS.items()),
 )
 

@@ -8,7 +8,6 @@ from spark_kueue.client.quota import Quota
 from spark_kueue.client.session import Session, unless_hidden
 from spark_kueue.controller.kueue.explanations import is_evaluated, why_waiting
 from spark_kueue.controller.spark.names import stateful_set_name
-from spark_kueue.kube.api import path
 from spark_kueue.models import keys, reasons
 from spark_kueue.models.base import Object
 from spark_kueue.models.kinds import EVENT, WORKLOAD
@@ -92,8 +91,7 @@ async def _last_refusal(session: Session, workload: Workload) -> Cause | None:
 async def _warnings(session: Session, namespace: str, **subject: str) -> list[Cause]:
     """Returns the Warning events whose `involvedObject` has these fields, or none if they are forbidden."""
     terms = ["type=Warning", *(f"involvedObject.{key}={value}" for key, value in subject.items())]
-    query = {"fieldSelector": ",".join(terms)}
-    listed = await unless_hidden(session.api.request("GET", path(EVENT, namespace), params=query))
+    listed = await unless_hidden(session.list(EVENT, namespace, fields=",".join(terms)))
     return list(map(_as_cause, listed["items"])) if listed else []
 
 

@@ -95,7 +95,8 @@ async def find_job(session: Session, argument: str) -> JobView:
     readable = await each_allowed(session.find(each, name) for each in kinds) if is_subdomain(name) else []
     found = [JobView(raw) for raw in readable if raw]
     if len(found) > 1:
-        raise ClientError(f"both kinds have this name: say {' or '.join(job.title for job in found)}")
+        which = "both" if len(found) == 2 else "several"
+        raise ClientError(f"{which} kinds have this name: say {' or '.join(job.title for job in found)}")
     if found:
         return found[0]
     others = [other for names in await each_allowed(map(session.names, kinds)) for other in names]

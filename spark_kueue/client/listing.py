@@ -1,11 +1,11 @@
 """Lists and watches the jobs of all kinds together."""
 
-import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from spark_kueue.client.jobs import phase_and_reason
-from spark_kueue.client.session import LISTED, Session, cancel, each_allowed
+from spark_kueue.client.session import LISTED, Session, each_allowed, run_all
 from spark_kueue.controller.kinds import TYPES
 from spark_kueue.models import keys
 from spark_kueue.models.base import Object
@@ -34,7 +34,8 @@ class Listing:
     """
 
     def __init__(self, session: Session, namespace: str, selector: str, *, messages: bool = False) -> None:
-        self._session, self._namespace, self._selector = session, namespace, selector
+        self._list_kind = partial(session.list, namespace=namespace, labels=selector, cached=True)
+        self._watch_kind = partial(session.watch, namespace=namespace, labels=selector)
         self._messages = messages
         self._versions: dict[ResourceType, str] = {}
         self._headings: dict[ResourceType, list[str]] = {}
@@ -58,9 +59,7 @@ class Listing:
 
     async def _list(self, *, table: bool) -> list[tuple[ResourceType, Object]]:
         async def read(each: ResourceType) -> tuple[ResourceType, Object]:
-            listed = await self._session.list(
-                each.kind, self._namespace, labels=self._selector, table=table, cached=True
-            )
+            listed = await self._list_kind(each.kind, table=table)
             self._versions[each] = listed["metadata"]["resourceVersion"]
             return each, listed
 
@@ -68,16 +67,10 @@ class Listing:
 
     async def _watch(self, handle: Callable[[ResourceType, str, Object], None], table: bool) -> None:
         async def watch(each: ResourceType, version: str) -> None:
-            async for event, body in self._session.watch(
-                each.kind, self._namespace, version, labels=self._selector, table=table
-            ):
+            async for event, body in self._watch_kind(each.kind, version=version, table=table):
                 handle(each, event, body)
 
-        tasks = [asyncio.create_task(watch(*each)) for each in self._versions.items()]
-        try:
-            await asyncio.gather(*tasks)
-        finally:
-            await cancel(tasks)
+        await run_all(watch(*each) for each in self._versions.items())
 
     def _changed_rows(self, resource_type: ResourceType, event: str, table: Object) -> list[Row]:
         rows = {row[:3]: row for row in self._parse(resource_type, table)}

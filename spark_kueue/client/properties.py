@@ -34,7 +34,7 @@ _ALL = (WAIT, _STANDALONE_WAIT, _CONTEXT, _CREDENTIALS, *_WITHOUT_EFFECT)
 
 
 def resolve(submission: Submission, warn: Warn) -> Submission:
-    """Returns the submission with its properties files merged into `conf`, and the client's own applied.
+    """Merges the properties files into `conf`, and sets `wait` and `context` from the properties.
 
     `conf` wins over the files, a later file over an earlier one, and all of them over Spark's defaults.
     """

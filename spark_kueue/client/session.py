@@ -2,20 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import (
-    AsyncGenerator,
-    AsyncIterator,
-    Awaitable,
-    Collection,
-    Iterable,
-    Mapping,
-    Sequence,
-)
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
-from typing import TypeVar
+from typing import TypedDict, TypeVar, Unpack
 
 from spark_kueue.client.errors import NotInstalledError, Warn
-from spark_kueue.kube.api import JSON, MERGE_PATCH, ApiError, path, selecting
+from spark_kueue.kube.api import JSON, MERGE_PATCH, ApiError, path
 from spark_kueue.kube.credentials import Credentials
 from spark_kueue.kube.http import Client
 from spark_kueue.models.base import Object
@@ -30,6 +22,14 @@ _WATCH_SECONDS = 120
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 # Makes the API server refuse a field that an older CRD does not know, which it would otherwise drop.
 _STRICT = {"fieldValidation": "Strict"}
+
+
+class Query(TypedDict, total=False):
+    """Which objects a list or a watch returns, and in which format."""
+
+    labels: str  # A label selector.
+    fields: str  # A field selector.
+    table: bool  # Asks for a Table of the columns that kubectl shows, instead of whole objects.
 
 
 class Session:
@@ -47,27 +47,15 @@ class Session:
                 raise
             return None
 
-    async def list(
-        self,
-        kind: Kind,
-        namespace: str,
-        *,
-        labels: str = "",
-        name: str = "",
-        table: bool = False,
-        cached: bool = False,
-    ) -> Object:
-        """Returns a List, or a Table of the columns that kubectl shows.
-
-        A `cached` list may lag by a moment, and takes a server with an older etcd a tenth of the time.
-        """
-        query = _query(labels, name) | ({"resourceVersion": "0"} if cached else {})
-        accept = _TABLE if table else JSON
+    async def list(self, kind: Kind, namespace: str, cached: bool = False, **query: Unpack[Query]) -> Object:
+        """Returns a List or a Table. A `cached` one may lag a moment, and is far cheaper for the server."""
+        params, accept = _encode(query)
+        params |= {"resourceVersion": "0"} if cached else {}
         try:
-            listed = await self.api.request("GET", path(kind, namespace), params=query, accept=accept)
+            listed = await self.api.request("GET", path(kind, namespace), params=params, accept=accept)
         except ApiError as error:
             raise _not_installed(kind) if error.code == 404 else error from None
-        return listed | {"rows": listed.get("rows") or []} if table else listed
+        return listed | {"rows": listed.get("rows") or []} if query.get("table") else listed
 
     async def names(self, kind: Kind) -> Sequence[str]:
         """Returns the names of the kind's objects in the default namespace."""
@@ -84,10 +72,8 @@ class Session:
 
     async def patch(self, kind: Kind, target: Object, change: Object) -> None:
         """Applies a merge patch, unless another object has taken the name of `target`."""
-        body = change | {"metadata": {"uid": target["metadata"]["uid"]}}
-        await self.api.request(
-            "PATCH", _path_of(kind, target), params=_STRICT, body=body, content_type=MERGE_PATCH
-        )
+        url, body = _path_of(kind, target), change | {"metadata": {"uid": target["metadata"]["uid"]}}
+        await self.api.request("PATCH", url, params=_STRICT, body=body, content_type=MERGE_PATCH)
 
     async def delete(self, kind: Kind, target: Object) -> None:
         """Deletes the object if it is unchanged since it was read. It exists until its pods are gone."""
@@ -103,14 +89,7 @@ class Session:
         return self.api.stream(f"{path(POD, namespace, pod)}/log", query)
 
     async def watch(
-        self,
-        kind: Kind,
-        namespace: str,
-        version: str,
-        *,
-        labels: str = "",
-        name: str = "",
-        table: bool = False,
+        self, kind: Kind, namespace: str, version: str, **query: Unpack[Query]
     ) -> AsyncGenerator[tuple[str, Object], None]:
         """Yields the type and the object of each event after `version`, and reconnects through outages.
 
@@ -121,11 +100,12 @@ class Session:
             began = time.monotonic()
             try:
                 if not version:
-                    listed = await self.list(kind, namespace, labels=labels, name=name, table=table)
+                    listed = await self.list(kind, namespace, **query)
                     version, failing_since = listed["metadata"]["resourceVersion"], None
                     yield LISTED, listed
-                query, accept = _query(labels, name) | {"resourceVersion": version}, _TABLE if table else JSON
-                events = self.api.watch(path(kind, namespace), query, _WATCH_SECONDS, accept=accept)
+                params, accept = _encode(query)
+                params["resourceVersion"] = version
+                events = self.api.watch(path(kind, namespace), params, _WATCH_SECONDS, accept=accept)
                 async with aclosing(events):
                     async for event in events:
                         version, failing_since = event["object"]["metadata"]["resourceVersion"], None
@@ -147,7 +127,7 @@ class Session:
         self, kind: Kind, namespace: str, name: str, uid: str, after: str = ""
     ) -> AsyncGenerator[Object, None]:
         """Yields each version of one object, until it is deleted or another object takes its name."""
-        async with aclosing(self.watch(kind, namespace, after, name=name)) as changes:
+        async with aclosing(self.watch(kind, namespace, after, fields=f"metadata.name={name}")) as changes:
             async for change, body in changes:
                 current = next(iter(body["items"]), None) if change == LISTED else body
                 if current is None or current["metadata"]["uid"] != uid:
@@ -166,17 +146,26 @@ async def connect(
         yield Session(api, namespace or api.namespace, warn)
 
 
-async def cancel(tasks: Collection[asyncio.Task[T]]) -> None:
+async def cancel(tasks: Sequence[asyncio.Future[T]]) -> None:
     """Cancels the tasks and waits for them, so that no stream outlives the session's connections."""
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def each_allowed(reads: Iterable[Awaitable[T]]) -> list[T]:
-    """Runs the reads at once, and leaves out those that `unless_hidden` would. Raises if none is left.
+async def run_all(work: Iterable[Awaitable[T]]) -> list[T]:
+    """Runs the awaitables at the same time. Unlike `asyncio.gather`, it cancels the rest when one fails."""
+    tasks = [asyncio.ensure_future(each) for each in work]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        await cancel(tasks)
 
-    A user may have rights to only some of the kinds.
+
+async def each_allowed(reads: Iterable[Awaitable[T]]) -> list[T]:
+    """Runs the reads together, and leaves out each that is forbidden or whose kind is not installed.
+
+    A user may have rights to only some of the kinds. It raises if no read succeeds.
     """
     results = await asyncio.gather(*reads, return_exceptions=True)
     errors = [each for each in results if isinstance(each, BaseException)]
@@ -204,8 +193,10 @@ def _not_installed(kind: Kind) -> NotInstalledError:
     return NotInstalledError(f"this cluster does not know the kind {kind.name}; run spark-kueue doctor")
 
 
-def _query(labels: str, name: str) -> dict[str, str]:
-    return selecting(labels) | ({"fieldSelector": f"metadata.name={name}"} if name else {})
+def _encode(query: Query) -> tuple[dict[str, str], str]:
+    """Returns the URL's parameters and the Accept header."""
+    params = {"labelSelector": query.get("labels"), "fieldSelector": query.get("fields")}
+    return {key: value for key, value in params.items() if value}, _TABLE if query.get("table") else JSON
 
 
 def _path_of(kind: Kind, target: Object) -> str:

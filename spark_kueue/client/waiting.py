@@ -46,7 +46,7 @@ async def wait_for(
     """
     readers, driver = list[asyncio.Task[bool]](), None
     try:
-        async with asyncio.timeout(timeout), aclosing(watch_job(session, job)) as versions:
+        async with aclosing(watch_job(session, job)) as versions, asyncio.timeout(timeout):
             async for job in versions:
                 if log and job.status.driver and job.status.driver != driver:
                     driver = job.status.driver

@@ -99,12 +99,11 @@ class Client:
         self, path: str, params: Params | None = None, *, accept: str = "*/*", seconds: float | None = None
     ) -> AsyncGenerator[bytes, None]:
         """Yields the body of a GET as it arrives. After the response has begun, only `seconds` limits it."""
+        headers = {"Accept": accept}
         deadline = None if seconds is None else asyncio.get_running_loop().time() + seconds
         try:
             async with asyncio.timeout(min(seconds or REQUEST_SECONDS, REQUEST_SECONDS)) as limit:
-                response = await self._send(
-                    self._streams, limit, "GET", path, params, {"Accept": accept}, None
-                )
+                response = await self._send(self._streams, limit, "GET", path, params, headers, None)
             async with response:
                 while True:
                     # The timeout must not span the yield, where it would cancel the caller's own work.
@@ -120,7 +119,7 @@ class Client:
         self, path: str, params: Params, seconds: int, *, accept: str = JSON
     ) -> AsyncGenerator[Object, None]:
         query = {**params, "watch": "true", "timeoutSeconds": str(seconds)}
-        # The server cannot end a connection that was dropped, so our own timeout comes just after its.
+        # The server cannot end a connection that was dropped, so we time out a little later ourselves.
         chunks = self.stream(path, query, accept=accept, seconds=seconds * 1.1 + 3)
         unfinished: list[bytes] = []
         async with aclosing(chunks):
@@ -171,9 +170,8 @@ class Client:
             self._count(method, response.status)
             if response.status < 300:
                 return response
-            refusal = _refusal(
-                response.status, response.reason or "", _redacted(await response.read(), access)
-            )
+            body = _redacted(await response.read(), access)
+            refusal = _refusal(response.status, response.reason or "", body)
             wait = response.headers.get("Retry-After", "")
             tries += 1
             if refusal.code == 401 and not refreshed:

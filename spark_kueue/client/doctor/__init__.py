@@ -1,12 +1,11 @@
 """Checks whether jobs can run in a namespace, and names the cure for each thing that stops them."""
 
-import asyncio
 from collections.abc import AsyncIterator
 
 from spark_kueue.client.doctor import installation, kueue, own_pod, queues, rights
 from spark_kueue.client.doctor.findings import Finding, Verdict, ok
 from spark_kueue.client.errors import NotInstalledError
-from spark_kueue.client.session import Session, unless_hidden
+from spark_kueue.client.session import Session, run_all, unless_hidden
 from spark_kueue.kube.api import ApiError
 
 
@@ -26,7 +25,7 @@ async def examine(session: Session, service_account: str) -> list[tuple[str, Fin
         checks["Operator's pod"] = own_pod.check_own_pod(session, operators[0].deployed)
     if has_kueue:
         checks["Queues"] = queues.check_queues(session)
-    results = dict(zip(checks, await asyncio.gather(*map(_collect, checks.values())), strict=True))
+    results = dict(zip(checks, await run_all(map(_collect, checks.values())), strict=True))
     first = ok(f"Kubernetes {server['gitVersion']}, namespace {session.namespace}.")
     return [("Cluster", first), *((topic, each) for topic, findings in results.items() for each in findings)]
 

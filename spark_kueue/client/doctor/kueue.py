@@ -1,12 +1,12 @@
 """Checks that Kueue runs, in a version and with settings that suit the operator."""
 
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 
 from spark_kueue.client.doctor.deployments import Deployed, find_deployed
 from spark_kueue.client.doctor.findings import Finding, failure, ok, warning
 from spark_kueue.client.doctor.installation import Operator
-from spark_kueue.client.doctor.kueue_configuration import Configuration, read_configuration
+from spark_kueue.client.doctor.kueue_configuration import read_configuration
 from spark_kueue.client.doctor.rights import missing
 from spark_kueue.client.session import Session
 from spark_kueue.controller.kinds import served_types
@@ -32,6 +32,7 @@ async def find_kueue(session: Session) -> Deployed | None:
 
 
 async def check_kueue(session: Session, operator: Operator | None, *, served: bool) -> AsyncIterator[Finding]:
+    """Checks Kueue's Deployment, version, settings and rights. `served` is the result of `is_served`."""
     if operator and not operator.settings.kueue_enabled:
         cure = "To use Kueue, set the chart's operatorRbac.kueue.enabled to true."
         yield warning("The operator's Kueue integration is off: queue labels are ignored.", cure)
@@ -52,10 +53,16 @@ async def check_kueue(session: Session, operator: Operator | None, *, served: bo
     kinds = [each.kind for each in served_types(operator.settings if operator else Settings()) if each.roles]
     frameworks = [f"{kind.name}.v1.{kind.group}" for kind in kinds]
     unlisted = [name for name in frameworks if name not in configuration.external_frameworks]
-    for finding in list(_check_settings(configuration, operator, unlisted)) or [
-        ok("Its settings suit the operator.")
-    ]:
-        yield finding
+    if twice := unlisted and _POD_INTEGRATIONS & configuration.frameworks:
+        cure = f"Add {' and '.join(unlisted)} to its integrations.externalFrameworks, as {SET_UP} does."
+        yield warning("Its pod integration may queue Spark's pods a second time.", cure)
+    theirs = bool(configuration.manage_jobs_without_queue_name)
+    if operator and theirs != operator.settings.manage_jobs_without_queue_name:
+        effect = "run outside any quota" if theirs else "wait, unlike other jobs"
+        cure = f"Set {PREFIX}kueue.manageJobsWithoutQueueName={str(theirs).lower()}"
+        yield warning(f"manageJobsWithoutQueueName differs: Spark jobs without a queue {effect}.", cure)
+    elif not twice:
+        yield ok("Its settings suit the operator.")
     needs = dict.fromkeys(kinds, "get list watch")
     if not unlisted and (lacking := await missing(session, kueue.account, needs)):
         cure = "Name its service account under the chart's operatorRbac.kueue."
@@ -71,17 +78,3 @@ def _check_version(kueue: Deployed) -> Finding:
     if (int(tag[2]), int(tag[3])) < OLDEST_TESTED:
         return warning(f"Version {tag[1]} is older than any that the operator is tested with.", _UPGRADE)
     return ok(f"Version {tag[1]} is ready.")
-
-
-def _check_settings(
-    configuration: Configuration, operator: Operator | None, unlisted: list[str]
-) -> Iterator[Finding]:
-    """Checks Kueue's settings. `unlisted` are our kinds that its `externalFrameworks` lacks."""
-    if _POD_INTEGRATIONS & configuration.frameworks and unlisted:
-        cure = f"Add {' and '.join(unlisted)} to its integrations.externalFrameworks, as {SET_UP} does."
-        yield warning("Its pod integration may queue Spark's pods a second time.", cure)
-    theirs = bool(configuration.manage_jobs_without_queue_name)
-    if operator and theirs != operator.settings.manage_jobs_without_queue_name:
-        effect = "run outside any quota" if theirs else "wait, unlike other jobs"
-        cure = f"Set {PREFIX}kueue.manageJobsWithoutQueueName={str(theirs).lower()}"
-        yield warning(f"manageJobsWithoutQueueName differs: Spark jobs without a queue {effect}.", cure)

@@ -21,11 +21,8 @@ async def check_own_pod(session: Session, operator: Deployed) -> AsyncIterator[F
     namespace = operator.namespace
     cause = await _cause(session, namespace)
     pods = (await session.list(POD, namespace, labels=operator.pod_selector))["items"]
-    waiting = [
-        pod["metadata"]["name"]
-        for pod in pods
-        if _GATE in pod["spec"].get("schedulingGates", ()) and "deletionTimestamp" not in pod["metadata"]
-    ]
+    gated = [pod["metadata"] for pod in pods if _GATE in pod["spec"].get("schedulingGates", ())]
+    waiting = [metadata["name"] for metadata in gated if "deletionTimestamp" not in metadata]
     caught = waiting or _MARK in operator.pod_annotations
     if not (cause or caught):
         yield ok("Kueue leaves it alone.")

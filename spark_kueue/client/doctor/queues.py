@@ -40,7 +40,7 @@ def selects(selector: Object, labels: Object) -> bool:
 
 async def _check(session: Session, queue: Object, namespace: Object | None) -> Finding:
     name, target = queue["metadata"]["name"], queue["spec"].get("clusterQueue", "")
-    listed = await unless_hidden(session.list(CLUSTER_QUEUE, "", name=target or "-"))
+    listed = await unless_hidden(session.list(CLUSTER_QUEUE, "", fields=f"metadata.name={target or '-'}"))
     if listed and not listed["items"]:
         cure = "Create it, or replace the LocalQueue with one that points to another."
         return failure(f"{name} points to ClusterQueue {target}, which does not exist.", cure)

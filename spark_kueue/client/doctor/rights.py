@@ -1,11 +1,10 @@
 """Checks what users and service accounts may do, by asking the API server for access reviews."""
 
-import asyncio
 from collections.abc import AsyncIterator, Mapping
 from typing import NamedTuple, TypeAlias
 
 from spark_kueue.client.doctor.findings import Finding, failure, ok, warning
-from spark_kueue.client.session import Session
+from spark_kueue.client.session import Session, run_all
 from spark_kueue.controller.kinds import TYPES
 from spark_kueue.models.kinds import CONFIG_MAP, POD, SERVICE, WORKLOAD, Kind
 
@@ -31,7 +30,7 @@ class Account(NamedTuple):
 async def missing(session: Session, account: Account | None, needs: Needs) -> str:
     """Lists the needs that the account, or else the user, lacks in the session's namespace."""
     asked = [(kind, verb) for kind, verbs in needs.items() for verb in verbs.split()]
-    answers = await asyncio.gather(*(_allowed(session, account, kind, verb) for kind, verb in asked))
+    answers = await run_all(_allowed(session, account, kind, verb) for kind, verb in asked)
     denied: dict[str, list[str]] = {}
     for (kind, verb), allowed in zip(asked, answers, strict=True):
         if not allowed:

@@ -20,7 +20,7 @@ _CONTROL_CHARACTER: Final = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Identity:
-    """What proves who we are."""
+    """The token, password or client certificate that authenticates a request."""
 
     authorization: str = ""
     certificate_and_key: tuple[Pem, Pem] | None = None
@@ -30,7 +30,7 @@ class Identity:
 
 @dataclass(frozen=True, slots=True, repr=False, eq=False)
 class Access:
-    """The result of one reading of the credentials."""
+    """The headers and the TLS context for requests, from one reading of the credentials."""
 
     identity: Identity
     headers: Headers
@@ -39,6 +39,7 @@ class Access:
 
 
 async def read_access(selection: Selection, previous: Access | None) -> Access:
+    """Reads the credentials, and runs the plugin if there is one. Reuses an unchanged TLS context."""
     cluster = selection.cluster
     headers = _impersonation(selection.user)
     if cluster.disable_compression:
@@ -63,7 +64,7 @@ async def read_access(selection: Selection, previous: Access | None) -> Access:
 
 
 async def _identify(selection: Selection, authority: Pem | None) -> Identity:
-    """A token, a password or a certificate in the entry takes precedence over a plugin, as in kubectl."""
+    """Returns the user's identity. As in kubectl, credentials in the entry itself win over a plugin."""
     user = selection.user
     static = Identity(_static_authorization(user), _client_certificate(user))
     if user.exec and static == Identity():

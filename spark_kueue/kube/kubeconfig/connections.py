@@ -14,7 +14,7 @@ Headers = Sequence[tuple[str, str]]
 
 
 def open_session(route: Route, connections: int = 0) -> aiohttp.ClientSession:
-    """A pool of at most `connections`, or of any number. It sets no timeouts."""
+    """Opens a pool of at most `connections`, where 0 means no limit. It sets no timeouts."""
     connector: aiohttp.TCPConnector
     if route.proxy and _is_socks(route.proxy):
         # Imported here, so that the start of every other command does not pay for it.

@@ -41,7 +41,7 @@ class _Config(Entry):
 
 
 def find_files(explicit: str | None) -> list[Path]:
-    """The file of `--kubeconfig`, else those of `KUBECONFIG`, else the one in the home folder."""
+    """Returns the file of `--kubeconfig`, else those of `KUBECONFIG`, else the one in the home folder."""
     if explicit:
         names = [explicit]
     elif listed := os.environ.get("KUBECONFIG"):
@@ -87,7 +87,7 @@ class _Merged:
 
 
 def _merge(configs: dict[Path, _Config]) -> _Merged:
-    """The first file that defines a name supplies its whole entry. Fields are never merged."""
+    """Merges the files. The first one that defines a name supplies its whole entry."""
     entries: dict[tuple[str, str], tuple[Path, Object]] = {}
     for file, config in configs.items():
         own = {}

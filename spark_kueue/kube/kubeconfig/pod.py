@@ -20,7 +20,7 @@ def pod_selection() -> Selection:
 
 
 def default_namespace() -> str:
-    """The namespace of a context that names none: that of the pod if there is one, else `default`."""
+    """Returns the namespace for a context that names none: the pod's if there is one, else `default`."""
     if not (os.environ.get("KUBERNETES_SERVICE_HOST") and (SERVICE_ACCOUNT / "token").is_file()):
         return "default"
     file = SERVICE_ACCOUNT / "namespace"

@@ -12,16 +12,16 @@ from spark_kueue.kube.yaml_reader import TAG, UNQUOTED, ReadError, as_kubectl_re
 _MOST_VALUES: Final = 1_000_000
 
 
-class _Dumper(yaml.CSafeDumper):
-    """Also quotes the words that only kubectl would not read as text, such as `y` and `1e3`."""
+class KubectlDumper(yaml.CSafeDumper):
+    """A YAML writer that also quotes the words that only kubectl would not read as text, such as `y`."""
 
 
 for _name, _pattern in UNQUOTED.items():
-    _Dumper.add_implicit_resolver(TAG + _name, _pattern, None)
+    KubectlDumper.add_implicit_resolver(TAG + _name, _pattern, None)
 
 
 def read_file(file: str | Path, field: str) -> bytes:
-    """An error names the field and not the path, where a token or a key is often pasted by mistake."""
+    """Reads a file. An error names the field and not the path, where a secret is often pasted by mistake."""
     try:
         return Path(file).read_bytes()
     except (OSError, ValueError) as error:
@@ -29,7 +29,7 @@ def read_file(file: str | Path, field: str) -> bytes:
 
 
 def read_document(file: Path) -> Any:
-    """The first YAML document of a kubeconfig, or None if it is empty."""
+    """Returns the first YAML document of a kubeconfig, or None if it is empty."""
     try:
         # With `unique_keys` off, the reader's errors quote nothing of the file.
         documents = read_nodes(read_file(file, str(file)), _MOST_VALUES, unique_keys=False)
@@ -50,7 +50,7 @@ def save_tokens(file: Path, user: str, tokens: Mapping[str, str]) -> None:
             config = read_document(file)
             entry = next(each for each in config["users"] if each["name"] == user)
             entry["user"]["auth-provider"]["config"].update(tokens)
-            file.write_text(yaml.dump(config, Dumper=_Dumper, sort_keys=False), encoding="utf-8")
+            file.write_text(yaml.dump(config, Dumper=KubectlDumper, sort_keys=False), encoding="utf-8")
         finally:
             lock.unlink()
     except OSError as error:

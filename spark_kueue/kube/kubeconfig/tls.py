@@ -29,7 +29,7 @@ class TlsSettings:
 
 
 def read_pem(source: str, file: str, data: str) -> Pem | None:
-    """The value of a pair of fields such as `client-key` and `client-key-data`."""
+    """Returns the value of a pair of fields such as `client-key` and `client-key-data`."""
     if data:
         return Pem(f"{source}-data", data)
     return Pem(source, read_file(file, source).decode("ascii", "ignore"), file) if file else None
@@ -82,7 +82,7 @@ def _load_client_certificate(context: ssl.SSLContext, certificate: Pem, key: Pem
 
 
 def _as_file(pem: Pem, stack: ExitStack) -> str | Path:
-    """Python loads keys only from files, so embedded data is put in a private folder until `stack` closes."""
+    """Returns a file with the data, since Python loads keys only from files. `stack` removes it again."""
     if pem.file:
         return pem.file
     file = Path(stack.enter_context(TemporaryDirectory()), "pem")
