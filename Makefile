@@ -11,7 +11,7 @@ test: $(READY)
 
 # Runs the tests that need no cluster or JVM. The simulation tries only a sample of its faults.
 quick: $(READY)
-	$(BIN)/pytest --quick --numprocesses auto --maxprocesses 6 --dist worksteal
+	$(BIN)/pytest --quick --numprocesses logical --maxprocesses 6 --dist worksteal
 
 # Shows jobs waiting for quota and sharing it. As root it runs real Spark, and otherwise simulated pods.
 demo: $(READY)
