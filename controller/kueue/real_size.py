@@ -2,7 +2,8 @@
 
 When a new driver or master is larger than its slot, its size is noted on the Workload, the pod is deleted,
 and the Workload queues again. From then on, pods in that namespace are measured by dry runs before a
-Workload is created. In other namespaces this costs no API request.
+Workload is created. In other namespaces this costs an application no API request. Pods that a StatefulSet
+creates are always measured first, because nothing would keep a master that is too large from starting.
 """
 
 from collections import Counter
@@ -66,7 +67,10 @@ def noted_lead(workload: Workload) -> Object | None:
 def real_pod_sets(job: Queued, queue: str, request: Request, lead: Object | None = None) -> Sized:
     """Returns the request's pod sets at their real size. `lead` is the lead pod's size, if it was noted."""
     pod_sets, trials = list(request.pod_sets), []
-    tried = lead or job.snapshot.pods_get_changed or any(map(has_grouped_slices, pod_sets))
+    created_by_others = job.snapshot.type.roles and job.snapshot.type.roles.created_by
+    tried = (
+        lead or created_by_others or job.snapshot.pods_get_changed or any(map(has_grouped_slices, pod_sets))
+    )
     for index, pod in enumerate(request.pods if tried else ()):
         pod_set = pod_sets[index]
         if index == 0 and lead:

@@ -29,7 +29,7 @@ def is_ready(
     if not (job.lead and job.lead.ready):
         return False
     if leniency is None:
-        return counts.ready >= _workers_needed(workload, job.scaled_role, threshold)
+        return counts.ready >= _workers_needed(job, workload, threshold)
     needed = _executors_needed(workload, job.scaled_role, threshold)
     if counts.ready >= needed or job.now < leniency.since:
         return counts.ready >= needed
@@ -48,11 +48,11 @@ def _executors_needed(workload: Workload | None, role: str, threshold: int) -> i
     return min((threshold or admitted) if minimum is None else minimum, admitted)
 
 
-def _workers_needed(workload: Workload | None, role: str, threshold: int) -> int:
+def _workers_needed(job: AnyJob, workload: Workload | None, threshold: int) -> int:
     """Returns how many workers must be ready. An edit of a running cluster can lower the number."""
     if workload is None:
         return threshold
-    granted, minimum = workload.granted(role), workload.elastic_minimum
-    if keys.PODS_CHANGED in workload.metadata.annotations:  # Its slots may have given way to extras.
+    granted, minimum = workload.granted(job.scaled_role), workload.elastic_minimum
+    if keys.PODS_CHANGED in workload.metadata.annotations or job.prebuilt:  # Extras may have replaced slots.
         granted = max(granted, min(threshold, 1))
     return min(threshold or granted, granted) if minimum is None else min(minimum, granted, threshold)

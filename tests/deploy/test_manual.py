@@ -1,5 +1,6 @@
 """The commands of docs/install.md, run as written, beside Kueue as its manifests or its chart install it."""
 
+import contextlib
 import json
 import os
 import re
@@ -10,8 +11,9 @@ import pytest
 import yaml
 
 from deploy.generate import DEPLOY
+from e2e.node.manual import commands
 from e2e.sandbox import kueue, manifests, tools
-from e2e.sandbox.client import is_true
+from e2e.sandbox.client import ApiError, is_true
 from e2e.sandbox.operator_process import SPARK_KUEUE
 from e2e.sandbox.tenant import is_gated
 from e2e.sandbox.waiting import until
@@ -21,12 +23,6 @@ OPERATOR = "spark-kubernetes-operator"
 KUEUE_FILE = "controller_manager_config.yaml"
 # The sandbox's Kueue is a local process, and has its own values for these.
 PROCESS_SETTINGS = {"health", "metrics", "webhook", "leaderElection"}
-
-
-def commands(heading):
-    """The shell blocks between a heading and the next one."""
-    section = (ROOT / "docs/install.md").read_text().partition(f"# {heading}\n")[2].partition("\n##")[0]
-    return re.findall(r"^```sh\n(.*?)^```", section, re.DOTALL | re.MULTILINE)
 
 
 class Shell:
@@ -75,15 +71,17 @@ class Shell:
             metadata = deployment["metadata"]
             if deployment["status"].get("observedGeneration") == metadata["generation"]:
                 continue
-            if "deletionTimestamp" in metadata:
-                continue
+            pods = 0 if "deletionTimestamp" in metadata else 1
             if metadata["namespace"] == kueue.NAMESPACE and metadata["generation"] > 1:
                 self.restart_kueue()
-            counts = dict.fromkeys(("replicas", "updatedReplicas", "readyReplicas", "availableReplicas"), 1)
-            status = {"status": counts | {"observedGeneration": metadata["generation"]}}
-            self.plane.api.within(metadata["namespace"]).patch(
-                "Deployment", metadata["name"], status, "status"
+            counts = dict.fromkeys(
+                ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas"), pods
             )
+            status = {"status": counts | {"observedGeneration": metadata["generation"]}}
+            with contextlib.suppress(ApiError):  # A deleted Deployment may be gone by now.
+                self.plane.api.within(metadata["namespace"]).patch(
+                    "Deployment", metadata["name"], status, "status"
+                )
 
 
 @pytest.fixture
@@ -163,7 +161,7 @@ def test_an_operator_that_moves_away_from_its_jobs_beside_kueues_chart_is_no_lon
     shell.run(*commands("Keep the operator out of queues"))
     set_up_kueue(shell, with_helm=True)
 
-    assert not jobs.list("Deployment")
+    jobs.wait_gone("Deployment", OPERATOR)
     assert jobs.get("ServiceAccount", "spark")["metadata"]["uid"] == drivers
     add_default_queue(home)
     pod = next_operator_pod(home)

@@ -35,18 +35,6 @@ def meshed(audited):
     return audited
 
 
-def start(tenant, kind, **options):
-    """Submits a job. Before a cluster, it shows the operator with a driver that admission changes pods.
-
-    Nothing holds a master back as its ConfigMap holds a driver, so the first master of a namespace may
-    start before the operator has removed it. The ledger does not allow that.
-    """
-    if kind == CLUSTER:
-        tenant.queue("other")
-        submit(tenant, APPLICATION, "first", size=0, queue="other").wait(phase="Running")
-    return submit(tenant, kind, **options)
-
-
 def end(job):
     """Lets an application succeed or deletes a cluster, and waits until all its quota is back."""
     if job.kind == APPLICATION:
@@ -75,7 +63,7 @@ def test_a_job_without_a_queue_runs_beside_its_sidecars(untidy_tenant, kind):
 @both_kinds
 def test_a_job_waits_until_its_pods_fit_with_their_sidecars(meshed, kind):
     meshed.queue(cpu=4)
-    job = start(meshed, kind, size=3)
+    job = submit(meshed, kind, size=3)
     job.wait_message("quota for cpu")
     job.wait_no_pods()
     meshed.wait_usage(0)
@@ -89,13 +77,16 @@ def test_a_job_waits_until_its_pods_fit_with_their_sidecars(meshed, kind):
     end(job)
 
 
-def test_the_first_cluster_of_a_namespace_queues_again_at_its_real_size(meshed):
-    meshed.queue(cpu=4)
-    job = submit(meshed, CLUSTER, size=3, lead=behaving(image_missing=True))
+def test_a_cluster_queues_again_if_a_mesh_arrives_while_it_waits(audited):
+    audited.queue(cpu=3)
+    job = submit(audited, CLUSTER, size=3, lead=behaving(image_missing=True))
+    job.wait_message("quota for cpu")
+    audited.make_untidy()
+    audited.queue(cpu=4)
     job.wait_event("PodsResized")
     job.wait_message("quota for cpu")
     job.wait_no_pods()
-    meshed.wait_usage(0)
+    audited.wait_usage(0)
 
 
 def test_only_the_first_job_of_a_namespace_loses_a_driver_pod_to_its_measurement(untidy_tenant):
@@ -114,7 +105,7 @@ def test_only_the_first_job_of_a_namespace_loses_a_driver_pod_to_its_measurement
 @both_kinds
 def test_a_preempted_job_comes_back_at_its_real_size(meshed, kind):
     meshed.queue(cpu=3)
-    job = start(meshed, kind, size=1)
+    job = submit(meshed, kind, size=1)
     pods, workload = job.wait_pods(1), job.workload()
 
     occupy(meshed, 1, priority=10)
@@ -131,7 +122,7 @@ def test_a_preempted_job_comes_back_at_its_real_size(meshed, kind):
 @both_kinds
 def test_a_suspended_job_gives_its_quota_back_and_resumes(meshed, kind):
     meshed.queue(cpu=3)
-    job = start(meshed, kind, size=1)
+    job = submit(meshed, kind, size=1)
     pods = job.wait_pods(1)
 
     job.patch(spec={"suspend": True})
@@ -160,7 +151,7 @@ def test_a_driver_that_fails_beside_its_sidecar_is_restarted(meshed):
 @both_kinds
 def test_an_elastic_job_grows_to_its_quota_and_shrinks(meshed, kind):
     meshed.queue(cpu=7)
-    job = start(meshed, kind, size=1, up_to=10)
+    job = submit(meshed, kind, size=1, up_to=10)
     job.wait_pods(1)
 
     job.want(4)
@@ -204,7 +195,7 @@ def test_a_job_with_raised_requests_holds_nothing_until_it_fits_and_is_charged_e
 def test_a_roomy_queue_is_charged_no_more_than_the_pods_request(audited, kind, mutation, charged):
     audited.make_untidy(mutation)
     audited.queue(cpu=20)
-    job = start(audited, kind, size=3)
+    job = submit(audited, kind, size=3)
     job.wait_pods(3)
     audited.wait_usage(charged)
     assert not job.extras()
