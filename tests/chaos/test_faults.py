@@ -159,7 +159,8 @@ def test_kueue_comes_late_and_goes_down_and_the_api_server_restarts(new_plane):
         tenant.submit("early", executors=1)
         waits_and_says("early", "not installed")
         assert probe(operator, "/readyz")[0] == 200
-        plane.kueue.start()
+        # Without Kueue's pod webhooks, since the test steers a pod by a patch while Kueue is down.
+        plane.kueue.start({"integrations": {"frameworks": ["batch/job"]}})
         tenant.queue(cpu=8)
         tenant.wait_phase("early", "Running")
 

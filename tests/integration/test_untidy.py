@@ -81,7 +81,7 @@ def test_a_cluster_queues_again_if_a_mesh_arrives_while_it_waits(audited):
     audited.queue(cpu=3)
     job = submit(audited, CLUSTER, size=3, lead=behaving(image_missing=True))
     job.wait_message("quota for cpu")
-    audited.make_untidy()
+    audited.mutate_pods(untidy.MESH)
     audited.queue(cpu=4)
     job.wait_event("PodsResized")
     job.wait_message("quota for cpu")
