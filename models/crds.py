@@ -4,7 +4,8 @@ from spark_kueue.models.base import Model, Object
 from spark_kueue.models.resource_type import ResourceType
 from spark_kueue.models.status import Status
 
-# Apache's CRDs store these defaults and no others, and GitOps tools compare what is stored.
+# Only these fields get a default in the CRD, as in Apache's CRDs. The API server writes such defaults into
+# each resource, so any further one would show up as a difference in GitOps tools.
 _STORED_DEFAULTS = {"resourceRetainDurationMillis", "ttlAfterStopMillis", "restartCounterResetMillis"}
 # Only the operator writes the status. As one atomic field, it keeps `managedFields` small and writes fast.
 _ATOMIC = {"x-kubernetes-map-type": "atomic"}
@@ -53,7 +54,7 @@ def definition(resource_type: ResourceType) -> Object:
             },
             "versions": [
                 {"name": "v1", "storage": True} | version,
-                # The same schema, so that an edit through the old version drops no field.
+                # The old version has the same schema, so that an edit through it drops no field.
                 {"name": "v1beta1", "storage": False, "deprecated": True} | version,
             ],
         },
@@ -66,7 +67,7 @@ def _column(name: str, type_name: str, path: str) -> Object:
 
 def _schema(model: type[Model], description: str) -> Object:
     schema = model.model_json_schema(by_alias=True)
-    return _structural("", schema | {"description": description}, schema["$defs"])
+    return _structural("", schema | {"description": description}, schema.get("$defs", {}))
 
 
 def _structural(name: str, schema: Object, named: Object) -> Object:

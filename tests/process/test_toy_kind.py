@@ -1,6 +1,7 @@
 """A kind without pods, which a setting switches off, goes through the same control loop as the others."""
 
 import asyncio
+from dataclasses import replace
 
 from spark_kueue.controller import kinds
 from spark_kueue.controller.decision.plan import Create, Plan, Replace
@@ -9,6 +10,7 @@ from spark_kueue.controller.process.leader import Leader
 from spark_kueue.controller.process.tasks import background
 from spark_kueue.kube.api import path
 from spark_kueue.models.base import Model
+from spark_kueue.models.crds import definition
 from spark_kueue.models.kinds import CONFIG_MAP, Kind
 from spark_kueue.models.resource_type import ResourceType
 from spark_kueue.models.settings import Settings
@@ -75,6 +77,15 @@ async def start(spawn, monkeypatch, lease_name):
     while not leader.working:
         await asyncio.sleep(1)
     return api
+
+
+def test_a_spec_without_nested_models_gets_a_crd():
+    class NoteSpec(Model):
+        text: str
+
+    version = definition(replace(TYPE, spec=NoteSpec))["spec"]["versions"][0]
+    spec = version["schema"]["openAPIV3Schema"]["properties"]["spec"]
+    assert spec["properties"] == {"text": {"type": "string"}}
 
 
 @virtual
