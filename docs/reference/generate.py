@@ -80,7 +80,7 @@ def _settings() -> Iterator[str]:
 def _crds() -> Iterator[str]:
     yield "# Custom resources"
     yield (
-        "Both kinds are namespaced, in `spark.apache.org/v1`. The deprecated `v1beta1` has the same fields.\n"
+        "All kinds are namespaced, in `spark.apache.org/v1`. The deprecated `v1beta1` has the same fields.\n"
         "`kubectl explain` prints the same text. A field in **bold** is required in its parent."
     )
     schemas = {each["spec"]["names"]["kind"]: each["spec"]["versions"][0]["schema"] for each in definitions()}
@@ -91,7 +91,7 @@ def _crds() -> Iterator[str]:
         yield root["description"]
         yield from _sections("spec", root["properties"]["spec"], shown)
     yield "## Status"
-    yield "The same for both kinds."
+    yield "Every kind has the same status."
     yield from _sections("status", root["properties"]["status"], shown)
 
 
