@@ -10,12 +10,13 @@ from typing import TypeAlias
 from spark_kueue.models.base import Object
 from spark_kueue.models.quantity import quantity
 
-Footprint: TypeAlias = tuple[tuple[str, str, str], ...]  # holder, resource, quantity
+Footprint: TypeAlias = tuple[tuple[str, str, str], ...]  # Each entry is (holder, resource, quantity).
 
 # The holder of a request is a container's name, with a prefix for an init container, or empty for the pod.
 _POD, _INIT, _SIDECAR = "", "init:", "sidecar:"
 _RUNTIME, _CLAIM = "runtime ", "claim "
-_LONGEST_SHARED = 1000  # In characters. Larger footprints are not shared, since the cache outlives pods.
+# In characters. Larger footprints are not cached, since they would stay in memory after their pods are gone.
+_LONGEST_SHARED = 1000
 
 
 def footprint(pod_spec: Object) -> Footprint:

@@ -5,7 +5,8 @@ from typing import Final
 OPERATOR_NAME: Final = "spark.operator/name"
 APP_NAME: Final = "spark.operator/spark-app-name"
 CLUSTER_NAME: Final = "spark.operator/spark-cluster-name"
-# These are never copied from a resource to its Workloads, since there they may name another resource.
+# These labels are never copied from a resource to its Workloads. A user's value could make a Workload look
+# like that of another resource.
 NAME_LABELS: Final = (APP_NAME, CLUSTER_NAME)
 SENTINEL: Final = "spark.operator/sentinel"
 NAMESPACE_NAME: Final = "kubernetes.io/metadata.name"
@@ -18,7 +19,7 @@ RESERVE_MAX_EXECUTORS: Final = "spark.operator/kueue-reserve-max-executors"
 POD_SETS_HASH: Final = "spark.operator/kueue-pod-sets-hash"
 EXTRA_FOR_POD: Final = "spark.operator/extra-for-pod"
 ELASTIC_MINIMUM: Final = "spark.operator/elastic-minimum"
-PODS_READY_EXECUTOR: Final = "spark.operator/kueue-pods-ready-executor"  # Apache's name for the above.
+PODS_READY_EXECUTOR: Final = "spark.operator/kueue-pods-ready-executor"  # Apache's ELASTIC_MINIMUM.
 PODS_CHANGED: Final = "spark.operator/pods-changed"
 OVERSIZED_LEAD: Final = "spark.operator/oversized-lead"
 RESTART_ON_EDIT: Final = "spark.operator/restart-on-edit"

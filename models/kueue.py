@@ -127,12 +127,12 @@ class Workload(Model):
 
     @property
     def extra_for(self) -> str | None:
-        """The pod's UID if this Workload is for a single pod. A surplus appends a slash and a hash."""
+        """The UID of the one pod that this Workload is for, if any. It is `UID/HASH` if `is_surplus`."""
         return self.metadata.annotations.get(keys.EXTRA_FOR_POD)
 
     @property
     def is_surplus(self) -> bool:
-        """Whether it covers only the amount by which one pod exceeds the quota that the pod has."""
+        """Whether it tops up the quota of one running pod, which requests more than Kueue admitted."""
         return "/" in (self.extra_for or "")
 
     @property
@@ -181,7 +181,10 @@ class Workload(Model):
         return pod_set.count if assignment.count is None else min(pod_set.count, assignment.count)
 
     def granted(self, name: str) -> int:
-        """Returns how many pods of the set have quota. Reclaimed pods come off the spec's count."""
+        """Returns how many pods of the set have quota.
+
+        Kueue subtracts `reclaimablePods` from the count in the spec, and not from the admitted count.
+        """
         pod_set = self.pod_set(name)
         reclaimed = sum(each.count for each in self.status.reclaimable_pods if each.name == name)
         return min(pod_set.count - reclaimed, self.admitted_count(name)) if pod_set else 0

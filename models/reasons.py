@@ -1,7 +1,8 @@
-"""Defines each reason that a job's status or events can have: its name, its meaning and its cure.
+"""Defines each reason that a job's status or events can have: its name, its meaning and what to do about it.
 
 The operator writes these reasons, `spark-kueue status` explains them, and `make generate` lists them in
-docs/troubleshooting.md. To add one, define it below with the class of the table that should list it.
+docs/troubleshooting.md. To add one, define it below. Its class, such as `Blocked`, chooses its table on that
+page.
 """
 
 from typing import Self

@@ -173,8 +173,8 @@ class Settings(Model):
     """The path of the metrics."""
 
 
-# A bad value of these is an error. With the default in its place, the operator could handle another
-# operator's resources, or run jobs twice, without Kueue or not at all.
+# An invalid value of these properties is an error, and does not fall back to the default. With the default,
+# the operator could handle another operator's resources, run jobs twice, bypass Kueue or ignore jobs.
 VITAL: Final = {
     PREFIX + key
     for key in (

@@ -30,7 +30,10 @@ class StateName(StrEnum):
 
     @property
     def phase(self) -> "Phase":
-        """The phase that this state implies. A final state implies failure if no outcome came before it."""
+        """The phase that this state implies.
+
+        A final state gives Failed. Where the history says how the attempt ended, use that state instead.
+        """
         if self in ACTIVE:
             return Phase.RUNNING if self in RUNNING else Phase.ADMITTED
         return Phase.FAILED if self in FAILURES | FINAL else Phase(self.value)

@@ -15,7 +15,8 @@ from spark_kueue.models.base import Model, Object, SpecError
 
 FieldPath: TypeAlias = tuple[str | int, ...]
 
-# What each of pydantic's type errors asks for, in the client's words and in the operator's.
+# These two tables name the type that each of pydantic's errors expects. The first is for the client's
+# messages, and the second for the operator's.
 _CLIENT_WORDS = {
     "model_type": "a mapping",
     "dict_type": "a mapping",
@@ -134,7 +135,7 @@ def _quoting_hint(error_type: str, value: object) -> str:
 @cache
 def _known_fields(model: Any, path: FieldPath) -> Object:
     """Returns the types of the fields of the model at `path`, by their names in a manifest."""
-    while not hasattr(model, "model_fields"):  # It is optional, or in a list.
+    while not hasattr(model, "model_fields"):  # Unwraps `X | None` and lists of X.
         model = get_args(model)[0]
     fields = {each.alias: each.annotation for each in model.model_fields.values()}
     names = tuple(step for step in path if isinstance(step, str))

@@ -16,7 +16,7 @@ class TopologyRequest(TypedDict, total=False):
     podSetGroupName: str
     podSetSliceRequiredTopology: str
     podSetSliceSize: int
-    podsetSliceRequiredTopologyConstraints: list[Object]  # The lower-case "set" is Kueue's.
+    podsetSliceRequiredTopologyConstraints: list[Object]  # Kueue spells this one "podset".
 
 
 class PodSetFields(TypedDict):

@@ -1,4 +1,7 @@
-"""Caches the results of pure functions for one reconcile, whose decisions would repeat most of the calls."""
+"""Caches the results of pure functions during one reconcile.
+
+A reconcile makes several decisions, which mostly repeat the same calls.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, TypeVarTuple

@@ -34,7 +34,10 @@ def ref_of(kind: Kind, metadata: Object) -> Ref:
 
 @dataclass(frozen=True, slots=True)
 class Reuse:
-    """Lets a Create succeed if someone else's object has the same name and content. That is not changed."""
+    """Lets a Create succeed if someone else's object has the same name and content.
+
+    That object is left as it is.
+    """
 
     # An object with an owner and these labels is not reused. It is from an earlier run, and will be deleted.
     unless_labelled: Mapping[str, str]

@@ -73,13 +73,13 @@ class Pod:
     workload: str | None  # The name of the Workload whose quota it uses.
     footprint: Footprint
     overhead: Footprint  # What its RuntimeClass adds to the requests.
-    added_devices: frozenset[str]  # Extended resources that admission added, not the pod's creator.
+    added_devices: frozenset[str]  # Extended resources, such as GPUs, that a webhook added.
     applied_hash: str | None  # The hash of the spec that a driver was built from.
     trouble: Trouble | None
     counted_by_kueue: bool  # Kueue's pod integration has queued it on its own.
     deletion_deadline: datetime | None
     deletion_grace: timedelta
-    # The API server deletes a pod in two writes, and an interrupted request made only the first of them.
+    # Whether its deletion was interrupted between the two writes that the API server makes for it.
     half_deleted: bool
     gated_manifest: Object | None  # Its metadata and scheduling fields, while it has the quota gate.
     sizing: Object | None  # The scheduling fields of a queued master, or of a driver that has not started.

@@ -95,7 +95,7 @@ class Resource:
 
     @property
     def sentinel(self) -> bool:
-        """Whether it only serves the health check, and so gets no pods.
+        """Whether it is a dummy resource for the operator's health check, which gets no pods.
 
         A resource that has a status is a real job, so adding the label cannot take it out of our control.
         """

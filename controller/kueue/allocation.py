@@ -101,7 +101,7 @@ class _Allocator:
     def _tend_pods_on_extras(self) -> Iterator[_Branch]:
         """Moves each pod to a free slot in the base, deletes it if its extra is lost, or updates its extra.
 
-        A move keeps the job's minimum of pods off the extras, which Kueue preempts first.
+        Kueue preempts extras first, so filling the base protects the job's minimum number of pods.
         """
         for pod in self.on_extras:
             extra = self.extras.get(pod.ref.uid)

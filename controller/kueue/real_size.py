@@ -104,7 +104,7 @@ def _size_of(pod_spec: Object) -> Object:
 
 
 def _trial(job: Queued, pod: Object) -> TrialPod:
-    """Returns the dry run that shows what admission makes of this pod template."""
+    """Returns a dry run that shows how webhooks and LimitRanges change a pod with this template."""
     metadata = {key: pod.get("metadata", {}).get(key, {}) for key in ("labels", "annotations")}
     # A StatefulSet's template lacks the volumes of its claim templates, so empty ones stand in for them.
     spec = pod["spec"]

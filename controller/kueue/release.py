@@ -57,7 +57,10 @@ def hold(job: Queued) -> tuple[Step, ...]:
 
 
 def _after_extras(job: Queued, steps: tuple[Step, ...]) -> tuple[Step, ...]:
-    """Returns the steps after the deletion of the extras. If quota is freed, a check for pods comes first."""
+    """Returns steps that delete the extras, then `steps`.
+
+    If they free quota, a check that no pod is left comes first.
+    """
     base, steps = job.workload, (*remove_all(job.extras), *steps)
     holds_quota = job.extras or (base and base.reserved and not base.holds("Finished"))
     return (*job.confirm_no_pods, *steps) if steps and holds_quota else steps

@@ -35,8 +35,8 @@ class Slot:
             asked = charged(pod.footprint)
             for name in self.left_out(pod):
                 del asked[name]
-            # Kueue may charge more than the template asks for. A LimitRange's defaults make room for the
-            # containers' requests, but a RuntimeClass's overhead does not.
+            # Kueue may charge more than the template asks for. What it adds for a LimitRange's defaults is
+            # room that the containers can use. What it adds for a RuntimeClass's overhead is not.
             room = charged(self._template) | (self._usage() - charged(pod.overhead))
             self._shortfalls[key] = asked - room
         return self._shortfalls[key]

@@ -102,7 +102,8 @@ def has_been_ready(workload: Workload) -> bool:
 def report_readiness(workload: Workload, ready: bool, now: datetime) -> tuple[Step, ...]:
     """Sets the PodsReady condition if it has changed.
 
-    Nothing is written before the pods are first ready, since Kueue reads no condition as `WaitForStart`.
+    Nothing is written before the pods are first ready, since to Kueue a missing condition means
+    `WaitForStart`.
     """
     if ready == bool(workload.holds("PodsReady")):
         return ()

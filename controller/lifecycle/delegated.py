@@ -18,7 +18,8 @@ from spark_kueue.models import keys, reasons
 from spark_kueue.models.kueue import Workload
 from spark_kueue.models.status import UNSTARTED, Condition, Phase, StateName
 
-# Kueue's message has these words when the worker is lost or no longer has the job. No reason tells that.
+# Kueue's message has these words when the worker is lost or no longer has the job. Only the message shows
+# this, and not the reason.
 _WORKER_GONE = "Admitting remote"
 
 

@@ -19,5 +19,5 @@ class KindController:
     decide: Callable[[Snapshot, Resource, datetime], Plan]
     # Returns the objects that a new resource would get, given the content of its pod template files.
     preview: Callable[[Snapshot, Resource, Mapping[str, Object]], list[Object]]
-    # Returns the locations of those files, by the property that names each.
+    # Returns the location of each pod template file, keyed by the Spark property that names the file.
     template_locations: Callable[[Snapshot, Resource], Mapping[str, str]] = lambda *_: {}

@@ -72,7 +72,7 @@ def _disruption(pod: Pod, driver: Driver) -> tuple[Reason, str] | None:
         return None
     reason, message = target.get("reason"), target.get("message", "")
     if reason == "TerminationByKubelet":
-        # A pod whose containers all exit 0 has no reason of its own, so only the kubelet's words tell.
+        # A pod whose containers all exit 0 has no reason of its own, so the kubelet's message is read.
         if "node shutdown" in message:
             return reasons.NODE_SHUTDOWN, message
         under_pressure = status.get("reason") == "Evicted" or message.startswith("The node ")

@@ -70,8 +70,8 @@ def refuses_the_start(job: AnyJob, rejection: Rejection) -> bool:
 def start_deadline(job: AnyJob, rejection: Rejection, timeout: timedelta) -> datetime | None:
     """Returns when a job whose objects are refused stops trying.
 
-    Only a job with quota, or one that a full ResourceQuota holds up, has a deadline. For the others the
-    fault is the installation's, and waiting harms nobody.
+    Only a job with quota, or one that a full ResourceQuota holds up, has a deadline. Any other job keeps
+    trying, since the installation is at fault and the job holds no quota.
     """
     admitted = job.workload and job.workload.holds("Admitted")
     over_quota = any(words in rejection.message for words in _FULL_RESOURCE_QUOTA)
@@ -92,7 +92,8 @@ def report(job: AnyJob, rejection: Rejection, own_reason: Reason, deadline: date
     shows_in_status = starting or job.state_name in UNSTARTED
     if job.spec.suspend or reason == reasons.STATUS_UPDATE_FAILED or not shows_in_status:
         return Plan(events=(event,))
-    # A list of excluded events written for Apache's operator lacks this reason, so it quotes no refusal.
+    # This event does not quote the refusal. An administrator who excluded Apache's events that quote refusals
+    # will not have excluded this one, which Apache's operator does not send.
     if reason == reasons.DRIVER_REQUEST_FAILED:
         event = Event(reason, "The driver cannot be created. The status has the cause.")
     status = job.status.replace(

@@ -43,7 +43,8 @@ def size_daemon(container: Object, role: str, field: str) -> None:
     if not is_worker:
         return
     if "memory" in given:
-        # Offer the request less the daemon's heap. If that is under 1g, offer up to 1g, as Spark would.
+        # The worker offers executors its memory request minus its own heap. If that is under 1g, it offers up
+        # to 1g, as Spark would.
         requested = int(quantity(given["memory"]) or 0) // units.MIB
         offered = max(requested - daemon, min(requested, DEFAULT_HEAP_MIB), 1)
     offer = {_CORES: str(max(int(quantity(requests["cpu"]) or 0), 1)), _MEMORY: f"{offered}m"}

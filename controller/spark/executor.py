@@ -79,8 +79,8 @@ def executor_pod(job: Submission, template: Object) -> Object:
 def placed_template(template: Object, predicted: Object, placement: Placement) -> Object:
     """Returns the executors' template with the placement from Kueue's admission added.
 
-    Spark's properties override the template. So the template first takes the predicted pod's values, and only
-    those can conflict with the placement.
+    Spark's properties override the template. So the values that the executors will really have are copied
+    into the template first. A value that a property overrides then causes no conflict with the placement.
     """
     result = {top: dict(template[top]) for top in ("metadata", "spec")}
     for top, key in (("metadata", "labels"), ("metadata", "annotations"), ("spec", "nodeSelector")):

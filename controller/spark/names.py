@@ -1,6 +1,6 @@
 """Chooses object names and label values.
 
-They are the same as those of Apache's operator. Where those would be invalid, they are made valid with a
+They are the same as those of Apache's operator. Where Apache's would be invalid, they are made valid with a
 hash.
 """
 

@@ -1,4 +1,4 @@
-"""The exit codes, and which of them each error leads to."""
+"""Defines the exit codes, and the exit code for each kind of error."""
 
 from enum import IntEnum
 
@@ -6,7 +6,10 @@ from spark_kueue.client.errors import ClientError, InvalidNameError, JobDeletedE
 
 
 class Exit(IntEnum):
-    """The exit codes. They tell a job's outcome from the command's own errors, for scripts that retry."""
+    """The exit codes.
+
+    A job's outcome and the command's own errors get different ones, for scripts that retry.
+    """
 
     TROUBLE = 1
     USAGE = 2

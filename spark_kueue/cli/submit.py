@@ -1,4 +1,4 @@
-"""`submit`: has the client check and create jobs, says what it did, and waits if it is asked to."""
+"""`submit`: checks and creates jobs through the client, prints the result, and waits if asked to."""
 
 import asyncio
 from typing import NamedTuple
@@ -57,7 +57,8 @@ async def _submit_each(session: Session, bodies: list[Object], flags: Flags, wai
             print_object(job.raw, flags.output)
         elif flags.output:
             say(f"spark{job.title}")
-        if result.attached or result.replaced or not flags.output:  # Even -o tells of an earlier job.
+        # Even with -o, say if a job of this name existed already.
+        if result.attached or result.replaced or not flags.output:
             (note if wait or flags.output else say)(f"{job.title} {_what_was_done(result)}")
         if wait:
             left = None if deadline is None else deadline - clock()

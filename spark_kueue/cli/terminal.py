@@ -11,7 +11,7 @@ from typing import TextIO
 
 import click
 
-# Control characters other than tab and newline, and the marks that reorder a line.
+# Control characters other than tab and newline, and Unicode's marks that change the direction of text.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _COLOURS = {
     word: colour
@@ -37,7 +37,7 @@ def one_line(text: str) -> str:
 
 
 def coloured(word: str, stream: TextIO) -> str:
-    """Returns a phase or a verdict in its colour, if the stream shows colours. Padding may follow it."""
+    """Returns a phase or a verdict in its colour, if the stream shows colours. `word` may be padded."""
     colour = _COLOURS.get(word.rstrip())
     wanted = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     return click.style(word, fg=colour) if colour and wanted else word

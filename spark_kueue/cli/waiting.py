@@ -53,7 +53,7 @@ def _describe(job: JobView) -> str:
 
 
 def _on_news(key: Callable[[JobView], object], line: Callable[[JobView], str]) -> Callable[[JobView], None]:
-    """Returns a callback that prints a job's `line` whenever its `key` has a new, true value."""
+    """Returns a callback that prints `line(job)` whenever `key(job)` changes and is not empty."""
     last: object = None
 
     def show(job: JobView) -> None:

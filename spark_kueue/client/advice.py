@@ -51,7 +51,7 @@ KUEUE_GAVE_UP = ("DeactivatedDueToRequeuingLimitExceeded", "DeactivatedDueToAdmi
 
 
 def precise_reason(reason: str, message: str) -> str:
-    """Returns the cause that Kueue's message gives, if the reason stands for several. Else the reason."""
+    """Returns a more precise reason if Kueue's message gives one, and otherwise `reason` itself."""
     if reason not in _VAGUE:
         return reason
     if found := _first_match(_ABOUT_THE_WORKLOAD, message):

@@ -15,7 +15,7 @@ from spark_kueue.models.kueue import Workload
 from spark_kueue.models.status import Phase
 
 _WAITS_FOR_ROOM = (reasons.WAITING_FOR_QUOTA, reasons.PENDING, "PendingEvaluation")
-# Kueue 0.20 gives a Workload that it skips the reason of a similar one, without the message.
+# When Kueue 0.20 skips a Workload, it copies these reasons from a similar one, but not the message.
 _COPIED = (reasons.NO_MATCHING_FLAVOR, reasons.TOPOLOGY_PLACEMENT_FAILED)
 _SHOWN_REASONS = {name for name, each in reasons.DEFINED.items() if isinstance(each, reasons.OperatorWarning)}
 
@@ -32,7 +32,8 @@ async def hidden_cause(session: Session, job: JobView, quota: Quota) -> Cause | 
     if workload is None or phase != Phase.SUBMITTED or reason not in _WAITS_FOR_ROOM + _COPIED:
         return None
     needed, limits = quota.minimum.amounts, usage.nominal if usage and not usage.in_cohort else {}
-    # Kueue stops at the first pod set without room, so a full queue hides that the next could never fit.
+    # Kueue reports only the first pod set that lacks room. In a full queue, it therefore does not say that a
+    # later pod set could never fit.
     if reason in _WAITS_FOR_ROOM and any(needed[name] > most for name, most in limits.items()):
         return Cause(reasons.EXCEEDS_MAX_QUOTA)
     if is_evaluated(workload):

@@ -79,8 +79,8 @@ class JobView:
         return self.status.holds("Ready")
 
     def advice(self, reason: str | None = None) -> Advice | None:
-        """Returns what the reason, or else the job's own, means and what to do about it."""
-        name = self.name if self.type is TYPES[0] else self.title  # The main kind goes by its bare name.
+        """Returns what a reason means and what to do about it. The default is the job's own reason."""
+        name = self.name if self.type is TYPES[0] else self.title  # Applications need no `app/` prefix.
         return advise(reason or self.standing[1], name, self.namespace)
 
 

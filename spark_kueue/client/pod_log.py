@@ -125,7 +125,7 @@ class PodLog:
             self._heard = True
             *lines, rest = (rest + chunk).split(b"\n")
             repeats = self._write([line + b"\n" for line in lines], repeats)
-            if len(rest) > _LONGEST_LINE:  # Its remainder is read as a line of the same time.
+            if len(rest) > _LONGEST_LINE:  # The rest of it becomes a new line with the same timestamp.
                 repeats, rest = self._write([rest], repeats), rest.partition(b" ")[0] + b" "
         self._write([rest] if rest else [], repeats)
 

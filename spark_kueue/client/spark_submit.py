@@ -68,7 +68,8 @@ def _name(wanted: str | None, submission: Submission) -> Object:
 def _main_resource(submission: Submission, conf: dict[str, str]) -> Object:
     """Returns the spec's field that names the application's file.
 
-    `jars` and `pyFiles` list that file first, so the matching property moves from `conf` to behind it.
+    In `jars` and `pyFiles` that file comes first. The files of the matching Spark property are removed from
+    `conf` and listed after it.
     """
     resource = str(submission.resource)
     if "," in resource:

@@ -19,7 +19,8 @@ from spark_kueue.models.status import Phase
 from spark_kueue.models.validation import Fault, FieldPath
 
 _MOST_CONFLICTS = 10
-# These fields may differ in the same job: others change them later, or they do not affect what runs.
+# Two specs count as the same even if these fields differ. They can be changed after the submission, or they
+# do not affect what runs.
 _NOT_COMPARED: Object = {
     "suspend": True,
     "managed_by": True,

@@ -10,7 +10,7 @@ from spark_kueue.models.kinds import Kind
 JSON: Final = "application/json"
 MERGE_PATCH: Final = "application/merge-patch+json"
 NO_ANSWER: Final = 0
-# A page is decoded in one go, so its size sets both the peak memory and the longest pause of the loop.
+# A page is decoded in one go, so its size sets both the peak memory and the longest pause of the event loop.
 PAGE_SIZE: Final = 250
 
 Params: TypeAlias = Mapping[str, str]
@@ -64,7 +64,7 @@ def selecting(selector: str) -> dict[str, str]:
 
 
 async def pages(api: Requests, collection: str, selector: str = "") -> AsyncIterator[Object]:
-    """Yields the pages of one consistent list. It names no `resourceVersion`, so no stale cache answers."""
+    """Yields the pages of one consistent list. It sends no `resourceVersion`, so the list is current."""
     params = selecting(selector) | {"limit": str(PAGE_SIZE)}
     while True:
         page = await api.request("GET", collection, params=params)

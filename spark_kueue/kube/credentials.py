@@ -39,7 +39,11 @@ class Credentials:
 
     @classmethod
     async def load(cls, kubeconfig: str | None = None, context: str | None = None) -> Self:
-        """Loads a kubeconfig's context. A pod that has none, and asks for none, uses its service account."""
+        """Loads a kubeconfig's context.
+
+        In a pod, it uses the service account if no context is found and the caller named neither a kubeconfig
+        nor a context.
+        """
         with _explained():
             files = find_files(kubeconfig)
             try:
@@ -59,7 +63,7 @@ class Credentials:
         return self._has_expired() or (age > _REFRESH_SECONDS and not self.latest.identity.from_plugin)
 
     async def renew(self, stale: Access, *, refused: bool = False) -> Access:
-        """Replaces `stale`, once for all waiting requests.
+        """Reads the credentials again to replace `stale`. Concurrent callers share one renewal.
 
         If that fails, `stale` stays in use, unless it was refused or has expired.
         """
@@ -79,7 +83,7 @@ class Credentials:
         return time.time() >= self.latest.identity.expires_at
 
     def _select_again(self) -> None:
-        """Takes the kubeconfig's present entries, unless it is gone, is broken or names another server."""
+        """Reads the kubeconfig again. The result is ignored if it is invalid or names another server."""
         with suppress(CredentialsError, OSError):
             # A pipe, as in `--kubeconfig <(...)`, can be read only once.
             selection = select([file for file in self._files if file.is_file()], self._selection.context)
@@ -88,7 +92,10 @@ class Credentials:
 
 
 def in_pod() -> bool:
-    """Returns whether to use the pod's own cluster. A KUBECONFIG, as on a CI runner, names another one."""
+    """Returns whether to use the pod's own cluster.
+
+    It is not used if KUBECONFIG is set, as on a CI runner.
+    """
     return bool(os.environ.get("KUBERNETES_SERVICE_HOST")) and not os.environ.get("KUBECONFIG")
 
 

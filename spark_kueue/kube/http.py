@@ -21,7 +21,8 @@ REQUEST_SECONDS: Final = 30
 _CONNECTIONS: Final = 64
 _TRIES: Final = 5
 _LONGEST_RETRY_AFTER: Final = 10
-_SHORTEST_SECRET: Final = 16  # A shorter token is a placeholder, and may well be a word of the message.
+# A shorter token is not redacted. It is only a placeholder, and could match an ordinary word in a message.
+_SHORTEST_SECRET: Final = 16
 _NO_ANSWER = (aiohttp.ClientError, OSError, orjson.JSONDecodeError, CredentialsError)
 
 
@@ -148,7 +149,10 @@ class Client:
         headers: dict[str, str],
         data: bytes | None,
     ) -> aiohttp.ClientResponse:
-        """Returns a successful response. It retries only what the server says it did not carry out."""
+        """Returns a successful response.
+
+        It retries only if the server says that the request had no effect.
+        """
         target = f"{path}?{urlencode(params)}" if params else path
         access = self._credentials.latest
         if self._credentials.is_due():
@@ -182,7 +186,7 @@ class Client:
                 raise refusal
 
     async def _renew(self, stale: Access, limit: asyncio.Timeout, *, refused: bool) -> Access:
-        """Renews the credentials with the request's clock stopped, since a person may have to log in."""
+        """Renews the credentials. The request's timeout is paused, since a person may have to log in."""
         now, deadline = asyncio.get_running_loop().time, limit.when()
         assert deadline is not None
         left = deadline - now()

@@ -27,7 +27,7 @@ _PENDING = Notice(
 
 @dataclass(frozen=True, slots=True)
 class Edit:
-    """An edit that the running attempt does not have."""
+    """An edit of the spec that was made after the running attempt had started."""
 
     notice: Notice
     restart: bool = False  # The user wants a new attempt, and the new spec can run.

@@ -43,7 +43,7 @@ def end(
 
 
 def once_confirmed(app: Application, driver: Pod, recording: Plan) -> Plan:
-    """Delays `recording` the driver's exit while the kubelet may still report that it caused the exit."""
+    """Returns the plan `recording`, or a wait if the kubelet may yet report that it stopped the driver."""
     expected_by = phase_expected_by(driver)
     if not (expected_by and app.lead and app.lead.live):
         return recording
@@ -65,7 +65,8 @@ def clean_up(app: Application) -> Plan:
     status, retained = app.status, _is_retained(app)
     following = next_attempt(app, status, app.state)
     if stopping := stop_pods(app, keep_driver=retained):
-        # A prebuilt Workload serves the next attempt too, and reclaimed quota cannot be taken again.
+        # A prebuilt Workload keeps its executors' quota if another attempt follows. That attempt uses the
+        # same Workload, and could not get the quota back.
         steps = stopping.steps or (() if following and app.prebuilt else _return_executor_quota(app))
         # A single pod usually goes at once, so no status is written in between.
         if len(steps) == 1 and isinstance(steps[0], Delete):
@@ -141,7 +142,10 @@ def _is_retained(app: Application) -> bool:
 
 
 def _return_executor_quota(app: Application) -> tuple[Step, ...]:
-    """Frees the executors' quota if only the driver pod is left. A late executor stays behind its gate."""
+    """Frees the executors' quota if only the driver pod is left.
+
+    An executor that is created after that cannot run, because it keeps its scheduling gate.
+    """
     if app.workload is None or any(pod.live and not pod.gated_manifest for pod in app.scaled_pods):
         return ()
     return *remove_all(app.extras), *reclaim(app.workload, app.scaled_role, keep=0)

@@ -25,7 +25,7 @@ def with_progress(app: Application, status: Status, driver: Pod, ready_executors
 
 
 def with_skipped_states(app: Application) -> Status:
-    """Returns the status with the states that a driver ran through unseen before it ended.
+    """Adds the states that the operator missed because the driver ended so quickly.
 
     This gives a short job the same history as a long one.
     """

@@ -79,7 +79,7 @@ def _was_admitted(app: Application, driver: Pod) -> bool:
     """Whether the driver was started under Kueue.
 
     The pod's annotation says so, since the application's labels may have changed. A user can write that
-    annotation too, so there must be a second sign.
+    annotation too, so the Workload or the status must confirm it, unless Workloads cannot be listed.
     """
     known_to_kueue = app.workload or app.status.queue is not None or app.snapshot.kueue_problem
     return bool(driver.workload == app.workload_name and known_to_kueue)

@@ -1,4 +1,4 @@
-"""The clocks of a starting application: its three start timeouts, and the wait for executors to be ready."""
+"""Computes an application's three start timeouts, and how long it waits for executors to be ready."""
 
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -26,7 +26,7 @@ class Timeout(NamedTuple):
 
 
 def start_timeout(app: Application, driver: Pod, status: Status) -> Timeout | None:
-    """Returns the timeout of the current state. None runs while scheduling gates hold the pods back."""
+    """Returns the timeout of the current state. There is none while the pods have scheduling gates."""
     config, state = tolerations(app).application_timeout_config, status.current_state or app.state
     since, gated = state.last_transition_time, bool(driver.gates)
     match state.current_state_summary:

@@ -88,7 +88,7 @@ def _has_run(cluster: Cluster) -> bool:
 def _while_suspended(cluster: Cluster) -> Plan:
     if stopping := stop_pods(cluster):
         return publish_while(cluster, stopping)
-    # The operator has stopped waiting for these pods, but the next start needs their names.
+    # The operator has stopped waiting for these pods, but new ones need the same names.
     if any(pod.live for pod in cluster.pods):
         notice = Notice(PODS_TERMINATING, "A pod that does not stop holds its name.", Phase.SUSPENDED)
         # A deactivated Workload is kept, since nothing else records the deactivation.

@@ -98,7 +98,10 @@ def fail(
 
 
 def _is_starting(cluster: Cluster) -> bool:
-    """Whether a queued cluster has yet to get all its first pods. One that was taken over never counts."""
+    """Whether a queued cluster still lacks some of its first pods.
+
+    It is False for a cluster that another operator started.
+    """
     return cluster.stored.phase != Phase.RUNNING and cluster.status.refused_since is not None
 
 

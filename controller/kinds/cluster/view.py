@@ -79,7 +79,7 @@ def quota_request(cluster: Cluster) -> Request:
         varies=counts.autoscaled,
         minimum=max(counts.min_workers, 0),
         maximum=counts.max_workers,
-        takes_partial_admission=False,  # A partial grant never grows, and a cluster lives long.
+        takes_partial_admission=False,  # It would stay too small for its whole life.
     )
     return build_request(cluster.resource, "master", objects.master["spec"]["template"], scale)
 

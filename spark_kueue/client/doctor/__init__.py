@@ -31,7 +31,7 @@ async def examine(session: Session, service_account: str) -> list[tuple[str, Fin
 
 
 async def _collect(check: AsyncIterator[Finding]) -> list[Finding]:
-    """Returns a check's findings. If a request fails, that becomes its last finding and no error."""
+    """Returns a check's findings. A failed request is not raised, but reported as the last finding."""
     findings = []
     try:
         async for finding in check:

@@ -1,4 +1,4 @@
-"""HTTP connections along a route: direct, or through an HTTP or SOCKS5 proxy."""
+"""Opens HTTP connections, either directly or through an HTTP or SOCKS5 proxy."""
 
 import base64
 from collections.abc import Awaitable, Sequence
@@ -17,7 +17,7 @@ def open_session(route: Route, connections: int = 0) -> aiohttp.ClientSession:
     """Opens a pool of at most `connections`, where 0 means no limit. It sets no timeouts."""
     connector: aiohttp.TCPConnector
     if route.proxy and _is_socks(route.proxy):
-        # Imported here, so that the start of every other command does not pay for it.
+        # Imported here because it is slow to load, and only a SOCKS proxy needs it.
         from spark_kueue.kube.kubeconfig.socks import SocksConnector
 
         connector = SocksConnector(route.proxy, connections)
@@ -25,7 +25,7 @@ def open_session(route: Route, connections: int = 0) -> aiohttp.ClientSession:
         connector = aiohttp.TCPConnector(limit=connections, socket_factory=new_socket)
     return aiohttp.ClientSession(
         connector=connector,
-        # The API server names the field manager after this.
+        # The API server uses the User-Agent as the name in `managedFields`.
         headers={"User-Agent": "spark-kueue"},
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(),

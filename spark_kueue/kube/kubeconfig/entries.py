@@ -30,7 +30,7 @@ def _command(command: str, info: ValidationInfo) -> str:
 
 
 def _base64(text: str) -> str:
-    """Decodes PEM data. Only comments between its blocks can hold other characters than ASCII."""
+    """Decodes PEM data from base64. Non-ASCII characters are dropped, since only comments have them."""
     try:
         data = base64.b64decode(text.replace("\n", "").replace("\r", ""), validate=True)
     except ValueError:
@@ -114,7 +114,7 @@ class Exec(Entry):
     env: list[Variable] = Field(default_factory=list)
     install_hint: str = Field("", alias="installHint")
     provide_cluster_info: bool = Field(False, alias="provideClusterInfo")
-    # kubectl requires it with v1, and takes its absence for IfAvailable with v1beta1. We do so with both.
+    # If it is missing, it means IfAvailable. kubectl does the same for v1beta1, but requires it for v1.
     interactive_mode: Literal["", "Never", "IfAvailable", "Always"] = Field("", alias="interactiveMode")
 
 

@@ -17,9 +17,10 @@ from spark_kueue.kube.kubeconfig.storage import save_tokens
 from spark_kueue.kube.kubeconfig.tls import TlsSettings, read_pem, tls_context
 from spark_kueue.models.base import Object
 
-_EARLY_SECONDS: Final = 10  # kubectl's margin before the expiry.
+_EARLY_SECONDS: Final = 10  # As in kubectl, a token is renewed this long before it expires.
 _ISSUER_SECONDS: Final = 30
-# OAuth's error codes, such as `invalid_grant`. The rest of an issuer's answer may repeat the token.
+# Matches OAuth's error codes, such as `invalid_grant`. Errors quote only these, because the rest of an
+# issuer's answer may repeat the token.
 _ERROR_CODE: Final = re.compile(r"(?:invalid|unauthorized|unsupported|access)_[a-z_]{1,20}")
 
 
@@ -52,7 +53,8 @@ async def _refresh(config: Oidc) -> dict[str, str]:
     if not isinstance(endpoint := metadata.get("token_endpoint"), str):
         raise CredentialsError(f"idp-issuer-url answered with HTTP {status} and names no token_endpoint")
 
-    # Issuers want the client either in a header or in the form. As kubectl does, try both in this order.
+    # Issuers want the client's ID and secret either in a header or in the form. Like kubectl, we try the
+    # header first.
     form = {"grant_type": "refresh_token", "refresh_token": config.refresh_token}
     header = basic_authorization(quote_plus(config.client_id), quote_plus(config.client_secret))
     client = {"client_id": config.client_id}

@@ -16,7 +16,7 @@ from spark_kueue.kube.kubeconfig.errors import CredentialsError
 from spark_kueue.kube.kubeconfig.tls import Pem
 from spark_kueue.models.base import Object
 
-# A plugin may wait for a person to log in. Device codes last up to this long.
+# A plugin may wait for a person to log in. The code of a device login is valid for up to this long.
 _PLUGIN_SECONDS: Final = 900
 _EXTENSION: Final = "client.authentication.k8s.io/exec"
 
@@ -64,7 +64,7 @@ async def _output(plugin: Exec, name: str, request: str, interactive: bool) -> b
         raise CredentialsError(f"{name} was not found, or is not executable. {hint}".strip())
     variables = {each.name: each.value for each in plugin.env} | {"KUBERNETES_EXEC_INFO": request}
     try:
-        # Standard error stays ours, since a login shows its address and its code there.
+        # Standard error is not captured, since the plugin prints the login's URL and code there.
         process = await asyncio.create_subprocess_exec(
             program,
             *plugin.args,

@@ -1,4 +1,4 @@
-"""Where requests go: the server's URL, and the proxy that the kubeconfig or the environment chooses."""
+"""Works out a route: the server's URL, and the proxy that the kubeconfig or the environment chooses."""
 
 import os
 from contextlib import suppress
@@ -69,7 +69,7 @@ def _is_direct(url: URL) -> bool:
 
 
 def _matches(rule: str, host: str, port: str) -> bool:
-    """Whether one entry of `NO_PROXY` covers the host. No name is looked up."""
+    """Whether one entry of `NO_PROXY` covers the host. It makes no DNS query."""
     address = _address(host)
     if rule == "*":
         return True

@@ -13,7 +13,7 @@ _USUAL_PORT: Final = 1080
 
 
 class SocksConnector(ProxyConnector):
-    """Adds what the library lacks: TCP keep-alive, and errors of aiohttp's own kind."""
+    """Extends aiohttp-socks' connector to use TCP keep-alive and to raise aiohttp's own errors."""
 
     def __init__(self, proxy: URL, limit: int) -> None:
         super().__init__(

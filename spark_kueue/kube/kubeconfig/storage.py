@@ -13,7 +13,7 @@ _MOST_VALUES: Final = 1_000_000
 
 
 class KubectlDumper(yaml.CSafeDumper):
-    """A YAML writer that also quotes the words that only kubectl would not read as text, such as `y`."""
+    """A YAML writer that also quotes words such as `y`, which kubectl would read as another type."""
 
 
 for _name, _pattern in UNQUOTED.items():

@@ -1,4 +1,4 @@
-"""Builds TLS contexts that trust the certificates that Go trusts."""
+"""Builds TLS contexts that accept the same certificates as kubectl, which uses Go's rules."""
 
 import ssl
 from contextlib import ExitStack
@@ -47,8 +47,8 @@ class _Context(ssl.SSLContext):
 def tls_context(settings: TlsSettings) -> ssl.SSLContext:
     context = _Context(ssl.PROTOCOL_TLS_CLIENT)
     context.server_name = settings.server_name
-    # As in Go, an intermediate authority can be the anchor, and a host name is sought only among the
-    # alternative names. Go makes none of the strict checks that Python's default context has since 3.13.
+    # As in Go, an intermediate CA can be trusted without its root, and the host name must be a Subject
+    # Alternative Name. Go makes none of the strict checks that Python's default context has since 3.13.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     context.hostname_checks_common_name = False
     if settings.authority:
@@ -73,7 +73,7 @@ def tls_context(settings: TlsSettings) -> ssl.SSLContext:
 def _load_client_certificate(context: ssl.SSLContext, certificate: Pem, key: Pem) -> None:
     try:
         with ExitStack() as stack:
-            # Without a password, OpenSSL would prompt for that of an encrypted key, which kubectl refuses.
+            # The empty password makes an encrypted key fail, as in kubectl. OpenSSL would otherwise prompt.
             context.load_cert_chain(_as_file(certificate, stack), _as_file(key, stack), password=b"")
     except ssl.SSLError:
         raise CredentialsError(
