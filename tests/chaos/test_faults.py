@@ -159,8 +159,7 @@ def test_kueue_comes_late_and_goes_down_and_the_api_server_restarts(new_plane):
         tenant.submit("early", executors=1)
         waits_and_says("early", "not installed")
         assert probe(operator, "/readyz")[0] == 200
-        # Without Kueue's pod webhooks, since the test steers a pod by a patch while Kueue is down.
-        plane.kueue.start({"integrations": {"frameworks": ["batch/job"]}})
+        plane.kueue.start()
         tenant.queue(cpu=8)
         tenant.wait_phase("early", "Running")
 
