@@ -28,7 +28,6 @@ from spark_kueue.kube.api import Api
 from spark_kueue.models.settings import Settings
 
 _MOST_WORKERS: Final = 500
-_CALM_BACKLOG: Final = 2  # Events wait while more keys than this do.
 _FLUSH_SECONDS: Final = 3
 _GAUGE_REFRESH_SECONDS: Final = 300  # A refresh drops old series, so it must happen even if nobody scrapes.
 
@@ -58,7 +57,7 @@ class Leader:
         self._changed = asyncio.Event()  # Set when the settings or an informer's problem change.
         self._worker_count = settings().parallelism if settings().parallelism > 0 else _MOST_WORKERS
         self._queue: WorkQueue[Key] = WorkQueue(self._worker_count)
-        self._recorder = Recorder(api, settings, lambda: self._queue.backlog > _CALM_BACKLOG)
+        self._recorder = Recorder(api, settings)
         self.sentinels = Sentinels(api)
         self._resource_metrics = ResourceMetrics()
         self._caches = caches = Caches(served_types(settings()), settings())

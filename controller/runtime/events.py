@@ -24,7 +24,6 @@ COMPONENT: Final = "spark-kubernetes-operator"
 MAX_PENDING: Final = 60_000  # Enough for all events of 6,000 applications.
 MAX_REMEMBERED: Final = 20_000  # For skipping repeats. A forgotten event is merely sent again sooner.
 _SENDERS: Final = 4
-_PAUSE_WHILE_BUSY: Final = 0.25
 _PAUSE_AFTER_FAILURE: Final = 2.0
 _TRIES: Final = 30
 
@@ -49,12 +48,9 @@ class _Last(NamedTuple):
 
 
 class Recorder:
-    def __init__(
-        self, api: Api, settings: Callable[[], Settings], busy: Callable[[], bool] = lambda: False
-    ) -> None:
+    def __init__(self, api: Api, settings: Callable[[], Settings]) -> None:
         self._api = api
         self._settings = settings
-        self._busy = busy
         self._pending: OrderedDict[_Series, _Pending] = OrderedDict()
         self._last: OrderedDict[_Series, _Last] = OrderedDict()
         self._reasons: set[str] = set()
@@ -98,16 +94,14 @@ class Recorder:
     async def run(self) -> None:
         while True:
             await self._arrived.wait()
-            if self._busy():
-                await asyncio.sleep(_PAUSE_WHILE_BUSY)
-            if not await self._send_some(1 if self._busy() else _SENDERS):
+            if not await self._send_some():
                 await asyncio.sleep(_PAUSE_AFTER_FAILURE)
             if not self._pending:
                 self._arrived.clear()
 
     async def flush(self) -> None:
         """Sends the pending events, and stops at the first transient failure."""
-        while await self._send_some(_SENDERS) and self._pending:
+        while await self._send_some() and self._pending:
             pass
 
     def _enqueue(self, series: _Series, new: _Pending) -> None:
@@ -125,9 +119,9 @@ class Recorder:
             metrics.EVENTS.labels("dropped").inc()
         self._arrived.set()
 
-    async def _send_some(self, count: int) -> bool:
+    async def _send_some(self) -> bool:
         async with self._sending:
-            batch = [self._pending.popitem(last=False) for _ in range(min(count, len(self._pending)))]
+            batch = [self._pending.popitem(last=False) for _ in range(min(_SENDERS, len(self._pending)))]
             return all(await asyncio.gather(*(self._send(*item) for item in batch)))
 
     async def _send(self, series: _Series, pending: _Pending) -> bool:

@@ -16,9 +16,9 @@ def app(name="pi"):
     return Ref(APPLICATION, "a", name, f"uid-{name}", "1")
 
 
-def start(api=None, busy=lambda: False, **settings):
+def start(api=None, **settings):
     api, policy = api or Lister(), Settings(**settings)
-    recorder = Recorder(api, lambda: policy, busy)
+    recorder = Recorder(api, lambda: policy)
     recorder.task = asyncio.create_task(recorder.run())
     return api, recorder
 
@@ -58,16 +58,13 @@ async def test_exclusions_match_whole_reasons_and_messages_are_cut():
 
 
 @virtual
-async def test_a_burst_gives_way_to_work_with_warnings_first_and_is_not_lost():
-    busy = True
-    api, recorder = start(busy=lambda: busy)
+async def test_a_burst_is_sent_with_warnings_first_and_is_not_lost():
+    api, recorder = start()
     for number in range(3000):
         recorder.record(app(f"pi-{number}"), HELD)
     recorder.record(app(), Event(Reason("Failed", warning=True), "failed"))
-    early = await stored(api, after=10)
-    assert early[0][0] == "Failed" and 20 < len(early) < 50
-    busy = False
-    assert len(await stored(api, after=10)) == 3001
+    sent = await stored(api, after=10)
+    assert sent[0][0] == "Failed" and len(sent) == 3001
 
 
 @virtual
