@@ -13,7 +13,6 @@ from typing import Final, TypeAlias
 import javaproperties
 from pydantic import ValidationError
 
-from spark_kueue.controller.runtime.lease import Timing
 from spark_kueue.models.settings import IGNORED, PREFIX, REDACTED, VITAL, Settings
 
 Properties: TypeAlias = Mapping[str, str]
@@ -75,8 +74,8 @@ def as_properties(settings: Settings) -> dict[str, str]:
     return properties
 
 
-def lease_timing(settings: Settings) -> Timing:
-    """Returns the three times of leader election, with those that are unset chosen to fit the others.
+def lease_timing(settings: Settings) -> tuple[int, float, float]:
+    """Returns the lease duration, renew deadline and retry period. Unset ones are fitted to the others.
 
     Apache's defaults are up to twelve times ours. A configuration written for Apache's operator may set one
     time to a value that would be out of order with our defaults for the other two.
@@ -96,7 +95,7 @@ def lease_timing(settings: Settings) -> Timing:
             f"{PREFIX}leaderElection: retryPeriodSeconds ({retry:g}), renewDeadlineSeconds ({renew:g}) "
             f"and leaseDurationSeconds ({duration}) must each be less than the next"
         )
-    return Timing(duration, renew, retry)
+    return duration, renew, retry
 
 
 def _decode(content: bytes) -> str:

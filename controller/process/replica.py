@@ -14,7 +14,7 @@ from spark_kueue.controller.process.leader import Leader
 from spark_kueue.controller.process.servers import serving
 from spark_kueue.controller.process.tasks import Spawn, background
 from spark_kueue.controller.runtime import metrics
-from spark_kueue.controller.runtime.lease import Lease
+from spark_kueue.controller.runtime.lease import Lease, Timing
 from spark_kueue.kube.api import ApiError
 from spark_kueue.kube.credentials import Credentials
 from spark_kueue.kube.http import Client
@@ -32,9 +32,8 @@ async def serve(settings: Settings, stop: asyncio.Event) -> None:
         if settings.leader_election:
             # A restarted container has the same pod name, but must not take the old one's Lease for its own.
             identity = f"{os.environ.get('POD_NAME') or socket.gethostname()}_{secrets.token_hex(4)}"
-            lease = Lease(
-                lease_api, settings.namespace, settings.lease_name, identity, lease_timing(settings)
-            )
+            timing = Timing(*lease_timing(settings))
+            lease = Lease(lease_api, settings.namespace, settings.lease_name, identity, timing)
         try:
             async with Client(credentials, lambda: lease is None or lease.held(), metrics) as api:
                 await Replica(api, settings, lease).run(stop)
