@@ -66,7 +66,7 @@ def _pause_before(job: AnyJob, status: Status) -> timedelta:
     stored = job.stored
     if _urgent_fields(status) != _urgent_fields(stored):
         return timedelta(0)
-    # Timeouts count from the stored gates and the stored loss of a pod, so these may not wait long.
+    # Start timeouts count from the stored time of ungating, and users want to hear of a lost pod soon.
     regated = status.scheduling_gates != stored.scheduling_gates or status.ungated_time != stored.ungated_time
     if regated or _ready_count(status) < _ready_count(stored) or status.reason != stored.reason:
         return _DETAIL_INTERVAL
@@ -97,7 +97,7 @@ def _events_for_changes(stored: Status, status: Status) -> Iterator[Event]:
     for previous, state in zip([stored.current_state, *entered], entered, strict=False):
         state_name = state.current_state_summary
         message = state.message or state_name.value
-        # Only the SchedulingFailure event quotes a refusal, so that excluding it keeps that out of events.
+        # Only the SchedulingFailure event quotes a refusal, so `events.excludedReasons` can hide the quote.
         refused = previous and previous.current_state_summary == StateName.SCHEDULING_FAILURE
         if refused and state_name not in FINAL:
             message = f"{state_name} follows {StateName.SCHEDULING_FAILURE}. The status has the cause."

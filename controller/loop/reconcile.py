@@ -182,7 +182,7 @@ class Reconciler:
         try:
             await self._writer.apply(plan.steps)
         except WriteFailed:
-            # If the status was stored before the failure, no later plan has the events that go with it.
+            # If the status was stored before the failure, send its events now. A later plan would not.
             if (resource := self._still_there(snapshot)) and resource.status in _statuses_in(plan):
                 self._record(resource, plan.events)
             raise

@@ -17,7 +17,7 @@ log = structlog.get_logger()
 
 
 class Probed(Protocol):
-    """What the endpoints ask. An empty list of reasons means healthy, or ready."""
+    """The source of the probes' answers. An empty list of reasons means healthy, or ready."""
 
     def why_unhealthy(self) -> list[str]: ...
     def why_not_ready(self) -> list[str]: ...

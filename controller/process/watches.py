@@ -84,7 +84,7 @@ class Watches:
             )
 
     def _is_gone(self, namespace: str) -> bool:
-        """Returns whether the namespace is known not to exist. Without Kueue support it never is."""
+        """Whether the namespace is known to be gone. Namespaces are watched only with Kueue support on."""
         stores = (each.store for each in self._cluster_wide if each.store.kind == NAMESPACE)
         return namespace != ALL and any(
             store.problem(ALL) is None and store.get("", namespace) is None for store in stores

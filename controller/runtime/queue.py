@@ -35,8 +35,8 @@ class Namespaced(Hashable, Protocol):
 K = TypeVar("K", bound=Namespaced)
 
 _LOWER_PRIORITY_TURN: Final = 8  # Every eighth turn skips the most urgent priority, so that none starves.
-# Once a less urgent key has waited this long, every second turn does, so that many jobs that end together
-# cannot hold back all starts. That does not apply against RELEASE, since the starts may need that quota.
+# Once a less urgent key has waited this long, every second turn skips the most urgent priority, so that many
+# ending jobs cannot hold back all starts. RELEASE is not skipped more often, since starts may need its quota.
 _OVERDUE_SECONDS: Final = 3
 _FIRST_BACKOFF: Final = 0.05
 _LONGEST_BACKOFF: Final = 30.0

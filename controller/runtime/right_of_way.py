@@ -14,7 +14,7 @@ from spark_kueue.kube.api import Requests
 from spark_kueue.models.base import Object
 
 FEW_IN_FLIGHT: Final = 4  # Enough to keep the server busy.
-CLAIM_SECONDS: Final = 1.0  # Urgent work may hang, so a claim lapses.
+CLAIM_SECONDS: Final = 1.0  # Other requests wait no longer than this, because urgent work may hang.
 
 _claimed: ContextVar[bool] = ContextVar("claimed", default=False)
 
@@ -29,7 +29,7 @@ class RightOfWay:
 
     @contextmanager
     def claim(self) -> Iterator[None]:
-        """For the requests of this task, and of the tasks that it starts."""
+        """Marks the requests of this task, and of the tasks that it starts, as urgent."""
         token = _claimed.set(True)
         self._claims += 1
         self._lapses_at = self._now() + CLAIM_SECONDS

@@ -116,7 +116,7 @@ class Writer:
             # A repeated create does not always get AlreadyExists. It can be refused first because the object
             # from the earlier try holds the node port or fills the ResourceQuota.
             taken, holder = error.reason == "AlreadyExists", None
-            with nullcontext() if taken else suppress(Rejected):  # The create's error is the better one.
+            with nullcontext() if taken else suppress(Rejected):  # Keeps the create's own error.
                 holder = await self._read_holder(step)
             if holder and set(_owners(metadata)[:1]) & set(_owners(holder["metadata"])):
                 reply = holder
