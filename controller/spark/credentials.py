@@ -25,7 +25,7 @@ def kubernetes_credentials(build: Build) -> None:
     if token is not None:
         name = build.job.name("-kubernetes-credentials")
         data = {"oauth-token": b64encode(token.encode()).decode()}
-        build.dependents.append(objects.manifest(kinds.SECRET, name, immutable=True, data=data))
+        build.dependents.append(objects.manifest(kinds.SECRET, name, data=data))
         build.pod.mount("kubernetes-credentials", {"secret": {"secretName": name}}, _CREDENTIALS_PATH)
         conf.values.setdefault(f"{_AUTHENTICATE}mounted.oauthTokenFile", f"{_CREDENTIALS_PATH}/oauth-token")
     elif account := conf.text(f"{_AUTHENTICATE}serviceAccountName"):

@@ -181,7 +181,9 @@ def _mount_conf(build: Build) -> Object:
     source = {"configMap": {"name": name, "items": items}}
     build.pod.mount("spark-conf-volume-driver", source, steps.CONF_FOLDER)
     build.pod.set_env("SPARK_CONF_DIR", steps.CONF_FOLDER)
-    return objects.config_map(name, data, "spec.sparkConf") | {"immutable": True}
+    # Unlike Spark's, it is not immutable. A kubelet stops watching an immutable object, and would give the
+    # next run of this name the copy that it has cached.
+    return objects.config_map(name, data, "spec.sparkConf")
 
 
 def _check_dependents(built: tuple[Object, ...]) -> None:

@@ -172,7 +172,7 @@ def _mount_executor_template(build: Build, template: Object) -> None:
         del pod["metadata"]
     data = {key: json.dumps(pod, separators=(",", ":"), sort_keys=True)}
     config_map = objects.config_map(name, data, "spec.executorSpec.podTemplateSpec")
-    build.dependents.append(config_map | {"immutable": True})
+    build.dependents.append(config_map)
     source = {"configMap": {"name": name, "items": [{"key": key, "path": file}]}}
     build.pod.mount("pod-template-volume", source, TEMPLATE_FOLDER)
     build.job.conf.values[EXECUTOR_TEMPLATE_FILE] = f"{TEMPLATE_FOLDER}/{file}"

@@ -84,7 +84,10 @@ def ask(version, questions, folder):
 
 
 def comparable(value, key=None):
-    """Without what the API server treats as absent, and what Spark leaves to chance or to hash order."""
+    """Without what the API server treats as absent, and what Spark leaves to chance or to hash order.
+
+    Also without `immutable`, which Spark sets on its objects and the operator does not.
+    """
     if key == "podspec-configmap-key":
         value = json.loads(value)
     if key == "resources" and value and "limits" in value:
@@ -92,7 +95,7 @@ def comparable(value, key=None):
     if isinstance(value, dict):
         if value.get("name") == "SPARK_LOCAL_DIRS":
             value = value | {"value": sorted(value["value"].split(","))}
-        entries = {name: comparable(each, name) for name, each in value.items()}
+        entries = {name: comparable(each, name) for name, each in value.items() if name != "immutable"}
         return {name: each for name, each in entries.items() if each not in (None, "", False, [], {})}
     if isinstance(value, list):
         items = [comparable(each) for each in value]

@@ -3,10 +3,13 @@
 import javaproperties
 import pytest
 
+from e2e.sandbox import manifests
 from spark_kueue.controller.decision.plan import Create
+from spark_kueue.controller.kinds import preview
 from spark_kueue.controller.spark import names
 from spark_kueue.models import keys
 from spark_kueue.models.names import is_label_value
+from spark_kueue.models.settings import Settings
 from tests.kinds.scene import FAILED, PENDING, Scene, flat
 from tests.spark.specs import FEATURES, K, environment, spark_container
 
@@ -89,3 +92,10 @@ def test_an_id_is_a_label_value_and_no_longer_than_apaches(name):
     ids = {names.run_id(name, attempt, "uid") for attempt in range(20)}
     assert len(ids) == 20
     assert all(is_label_value(each) and len(each) <= 46 for each in ids)
+
+
+def test_no_object_whose_name_the_next_run_takes_is_one_that_a_kubelet_stops_watching():
+    conf = {"spark.kubernetes.authenticate.driver.oauthToken": "made-up"}
+    made = preview(manifests.application("pi", "main", conf), Settings(), {})
+    mounted = [each for each in made if each["kind"] in ("ConfigMap", "Secret")]
+    assert [each.get("immutable") for each in mounted] == [None] * 3
