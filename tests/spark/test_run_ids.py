@@ -96,6 +96,7 @@ def test_an_id_is_a_label_value_and_no_longer_than_apaches(name):
 
 def test_no_object_whose_name_the_next_run_takes_is_one_that_a_kubelet_stops_watching():
     conf = {"spark.kubernetes.authenticate.driver.oauthToken": "made-up"}
-    made = preview(manifests.application("pi", "main", conf), Settings(), {})
+    template = {"podTemplateSpec": {"spec": {}}}
+    made = preview(manifests.application("pi", None, conf, executorSpec=template), Settings(), {})
     mounted = [each for each in made if each["kind"] in ("ConfigMap", "Secret")]
     assert [each.get("immutable") for each in mounted] == [None] * 3
