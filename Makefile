@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: simulate soak bench test quick lint generate demo e2e
+.PHONY: simulate soak bench test quick lint generate demo e2e e2e-sandbox
 
 # Runs every test that needs no root, including those against a real API server and the real Kueue.
 # Those tests mostly wait, so there are more processes than cores.
@@ -18,8 +18,13 @@ demo: $(READY)
 	@$(BIN)/python -m e2e.demo
 
 # Runs the chainsaw suites with real Spark. It needs root, or E2E=--existing to use the cluster in KUBECONFIG.
-e2e: $(READY)
+# Without E2E, it also runs `e2e-sandbox`.
+e2e: $(READY) $(if $(E2E),,e2e-sandbox)
 	$(BIN)/python -m e2e.chainsaw $(E2E)
+
+# Runs the tests that need Airflow or a browser, against the sandbox.
+e2e-sandbox: $(READY)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/e2e
 
 # Runs the benchmarks. `make bench ARGS=--help` lists the cases, and says how to compare another operator.
 bench: $(READY)
