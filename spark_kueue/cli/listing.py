@@ -3,9 +3,10 @@
 import click
 
 from spark_kueue.cli.documents import as_list, print_object
-from spark_kueue.cli.terminal import Columns, age, note
+from spark_kueue.cli.terminal import Columns, note
 from spark_kueue.client.listing import Listing, Row
 from spark_kueue.client.session import Session
+from spark_kueue.client.units import age
 from spark_kueue.controller.kinds import TYPES
 from spark_kueue.models.base import Object
 from spark_kueue.models.status import Phase

@@ -6,7 +6,6 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from typing import TextIO
 
 import click
@@ -63,18 +62,6 @@ def write_log(data: bytes) -> None:
         data = defused(data.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")).encode()
     sys.stdout.buffer.write(data)
     sys.stdout.buffer.flush()
-
-
-def age(timestamp: str) -> str:
-    return span((datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds())
-
-
-def span(seconds: float) -> str:
-    """Formats a duration in the largest unit that fits into it twice, such as `90s` or `3h`."""
-    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
-        if seconds >= 2 * size:
-            return f"{int(seconds // size)}{unit}"
-    return f"{max(int(seconds), 0)}s"
 
 
 class Columns:

@@ -1,0 +1,89 @@
+"""Puts a job's explanation into words, as pairs of a label and a text.
+
+A text without a label continues the one before it.
+"""
+
+from collections.abc import Iterator
+
+from spark_kueue.client.explain import Explanation
+from spark_kueue.client.failure import details
+from spark_kueue.client.jobs import JobView
+from spark_kueue.client.quota import Quota, Total
+from spark_kueue.client.scheduling import schedule_standing
+from spark_kueue.client.units import age, amount, amounts, number
+from spark_kueue.models import keys
+
+
+def _name(job: JobView) -> tuple[str, str]:
+    created = job.raw["metadata"]["creationTimestamp"]
+    return "Name:", f"{job.name} ({job.kind.name} in {job.namespace}, {age(created)} old)"
+
+
+def schedule_facts(job: JobView) -> list[tuple[str, str]]:
+    spec, status = job.raw["spec"], job.raw.get("status", {})
+    facts = {
+        "Phase:": schedule_standing(status.get("scheduleState"), None, None, job.suspend)[0],
+        "Why:": status.get("reason"),
+        "Schedule:": f"{spec['schedule']} ({spec.get('timeZone') or 'UTC'})",
+        "Next run:": None if job.suspend else status.get("nextRun"),
+        "Last run:": "lastRunName" in status and f"{status['lastRunName']}, for {status.get('lastRun')}",
+        "Unfinished:": ", ".join(status.get("activeRunNames", ())),
+        "Succeeded:": ", ".join(status.get("pastSuccessfulRunNames", ())),
+        "Failed:": ", ".join(status.get("pastFailedRunNames", ())),
+    }
+    return [_name(job), *((label, text) for label, text in facts.items() if text)]
+
+
+def job_facts(job: JobView, quota: Quota) -> Iterator[tuple[str, str]]:
+    """Yields where the job stands."""
+    metadata = job.raw["metadata"]
+    yield _name(job)
+    yield "Phase:", job.standing[0]
+    queue = [job.status.queue or metadata.get("labels", {}).get(keys.QUEUE_NAME)]
+    if quota.cluster_queue:
+        queue.append(f"in ClusterQueue {quota.cluster_queue}")
+    if quota.workload and (spec := quota.workload.spec).priority:
+        labelled = metadata.get("labels", {}).get(
+            keys.PRIORITY_CLASS
+        )  # An elastic job's base names no class.
+        named = spec.priority_class_ref.name if spec.priority_class_ref else labelled
+        queue.append(f"priority {spec.priority}" + (f" ({named})" if named else ""))
+    yield "Queue:", ", ".join(queue) if queue[0] else "none"
+    if usage := quota.usage:
+        nominal = sorted(usage.nominal.items())
+        used = [f"{number(name, usage.reserved[name])} of {amount(name, most)}" for name, most in nominal]
+        yield "In use:", f"{', '.join(used)}; Workloads waiting: {usage.pending_workloads}"
+    if counts := job.status.executors:
+        waiting = counts.requested - counts.admitted
+        unadmitted = f", {waiting} without quota" if waiting else ""
+        yield f"{job.scaled_pods.title()}:", f"{counts.ready} of {counts.requested} ready{unadmitted}"
+    if preempted := job.status.preemptions and job.status.preemptions.executors:
+        yield "Preempted:", f"{preempted} {job.scaled_pods if preempted > 1 else job.scaled_pods[:-1]}"
+
+
+def causes(explanation: Explanation) -> Iterator[tuple[str, str]]:
+    """Yields why the job waits or failed, and what to do about it."""
+    job, reason = explanation.job, explanation.reason
+    advice = job.advice(reason)
+    if reason:
+        yield "Why:", f"{reason}. {advice.meaning if advice else ''}"
+    yield from (("", message) for message in explanation.messages)
+    if advice:
+        yield "Next:", advice.next_step
+    if (earlier := explanation.earlier_reason) and (advice := job.advice(earlier)):
+        yield "Earlier:", f"{earlier}. {advice.meaning} {advice.next_step}"
+    if failure := explanation.earlier_failure:
+        yield "Earlier:", f"Attempt {failure.attempt} failed: {failure.reason}. {failure.advice or ''}"
+        yield from (("", line) for line in details(failure, failure.message))
+    if (event := explanation.warning) and (advice := job.advice(event.reason)):
+        yield "Warning:", f"{event.reason}, {age(event.last_seen)} ago. {advice.meaning}"
+        yield from (("", event.message), ("", advice.next_step))
+
+
+def total(summed: Total) -> str:
+    """Returns a text such as `2 pods, 2 cpu, 2.8Gi (spot)`."""
+    if not summed.pods:
+        return "-"
+    flavors = f" ({', '.join(sorted(summed.flavors))})" if summed.flavors else ""
+    pods = f"{summed.pods} pod{'s' * (summed.pods != 1)}"
+    return ", ".join(filter(None, (pods, amounts(summed.amounts)))) + flavors
