@@ -37,6 +37,7 @@ class Metadata(Model):
 class PodSet(Model):
     name: str
     count: int
+    min_count: int | None = None
     footprint: Annotated[_FromPodSpec, Field(validation_alias=AliasPath("template", "spec"))] = ()
     topology_request: Object | None = None
 

@@ -13,6 +13,7 @@ from spark_kueue.models.reason import Reason
 from spark_kueue.models.status import Phase
 
 _SHORTAGE = re.compile(r"insufficient unused quota for (\S+) in flavor (\S+), (\S+) more needed")
+PREEMPTING = "Pending the preemption of"  # What Kueue says of a Workload for which it has evicted others.
 GIVING_WAY = Notice(
     reasons.TAKING_TURNS,
     "The job gives way, because its driver and those of other jobs left no quota for their executors. "
@@ -70,7 +71,7 @@ def is_evaluated(workload: Workload) -> bool:
 
 def is_preempting(workload: Workload) -> bool:
     """Whether Kueue has evicted other Workloads for this one, and waits for their quota."""
-    return "Pending the preemption of" in _why_unreserved(workload)
+    return PREEMPTING in _why_unreserved(workload)
 
 
 def shortages(workload: Workload) -> dict[tuple[str, str], int]:
