@@ -32,6 +32,8 @@ class Behaviour:
     last_words: str = ""
     # How long the kubelet takes to answer a request for the pod's log.
     log_seconds: float = 0
+    # Where port forwarding leads: for a port of the pod, that of a server on loopback.
+    ports: Mapping[str, int] = field(default_factory=dict)
     # The kubelet evicts the pod, as it does under node pressure.
     evicted: bool = False
     # The kubelet stops the pod, as it does in a graceful shutdown of its node.

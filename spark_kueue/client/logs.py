@@ -25,7 +25,7 @@ async def read_log(
     if (roles := job.type.roles) is None:
         raise ClientError(f"{job.name} has no log: a {job.kind.name} has no pods")
     if roles.created_by or number is not None:
-        pod = await _numbered_pod(session, job, roles, number)
+        pod = await numbered_pod(session, job, roles, number)
     elif log.follow and not job.ended:
         _, job, whole = await wait_for(session, job, None, on_change, log)
         if not (job.status.driver or job.over):
@@ -40,7 +40,8 @@ async def read_log(
     return True
 
 
-async def _numbered_pod(session: Session, job: JobView, roles: Roles, number: int | None) -> DriverRecord:
+async def numbered_pod(session: Session, job: JobView, roles: Roles, number: int | None) -> DriverRecord:
+    """Finds an executor or a worker by its number, or without one a cluster's master."""
     role = roles.lead if number is None else roles.scaled
     labels = f"{name_selector(job.type, job.name)},{keys.ROLE}={role}"
     listed = await session.list(POD, job.namespace, labels=labels)

@@ -1,9 +1,9 @@
 """Implements `Api` over HTTP, with aiohttp and plain dictionaries."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing
-from typing import Final, Protocol, Self
+from typing import Final, Protocol, Self, TypeVar
 from urllib.parse import urlencode
 
 import aiohttp
@@ -14,7 +14,7 @@ from spark_kueue.kube.api import JSON, NO_ANSWER, ApiError, Params
 from spark_kueue.kube.credentials import Credentials, CredentialsError
 from spark_kueue.kube.decoding import decode
 from spark_kueue.kube.kubeconfig.access import Access
-from spark_kueue.kube.kubeconfig.connections import open_session, send
+from spark_kueue.kube.kubeconfig.connections import RefusedError, keep_refusal, open_session, send, upgrade
 from spark_kueue.models.base import Object
 
 REQUEST_SECONDS: Final = 30
@@ -23,7 +23,10 @@ _TRIES: Final = 5
 _LONGEST_RETRY_AFTER: Final = 10
 # A shorter token is not redacted. It is only a placeholder, and could match an ordinary word in a message.
 _SHORTEST_SECRET: Final = 16
+_CLOSING: Final = aiohttp.ClientWSTimeout(ws_close=2)
 _NO_ANSWER = (aiohttp.ClientError, OSError, orjson.JSONDecodeError, CredentialsError)
+
+_Opened = TypeVar("_Opened")
 
 
 class Meter(Protocol):
@@ -49,6 +52,7 @@ class Client:
         self._server = str(credentials.route.url).rstrip("/")
         self._requests = open_session(credentials.route, _CONNECTIONS)
         self._streams = open_session(credentials.route)
+        self._websockets = open_session(credentials.route, middlewares=[keep_refusal])
 
     async def __aenter__(self) -> Self:
         return self
@@ -56,6 +60,7 @@ class Client:
     async def __aexit__(self, *_: object) -> None:
         await self._requests.close()
         await self._streams.close()
+        await self._websockets.close()
 
     @property
     def namespace(self) -> str:
@@ -140,6 +145,19 @@ class Client:
         if unfinished:
             raise ApiError(NO_ANSWER, "NoAnswer", "the watch was cut in the middle of an event")
 
+    async def websocket(self, path: str, params: Params, protocol: str) -> aiohttp.ClientWebSocketResponse:
+        """Opens a WebSocket, which the caller must close."""
+
+        async def attempt(url: URL, access: Access) -> aiohttp.ClientWebSocketResponse:
+            options = {"ssl": access.tls, "protocols": [protocol], "timeout": _CLOSING}
+            return await upgrade(self._websockets, self._credentials.route, url, access.headers, **options)
+
+        try:
+            async with asyncio.timeout(REQUEST_SECONDS) as limit:
+                return await self._retrying(attempt, limit, path, params)
+        except _NO_ANSWER as error:
+            raise self._no_answer("GET", error) from error
+
     async def _send(
         self,
         session: aiohttp.ClientSession,
@@ -150,31 +168,46 @@ class Client:
         headers: dict[str, str],
         data: bytes | None,
     ) -> aiohttp.ClientResponse:
-        """Returns a successful response.
+        """Returns a successful response."""
 
-        It retries only if the server says that the request had no effect.
-        """
-        target = f"{path}?{urlencode(params)}" if params else path
-        access = self._credentials.latest
-        if self._credentials.is_due():
-            access = await self._renew(access, limit, refused=False)
-        refreshed, tries = False, 0
-        while True:
+        async def attempt(url: URL, access: Access) -> aiohttp.ClientResponse:
             if method != "GET" and not self._may_write():
                 raise ApiError(NO_ANSWER, "NotLeader", "this replica does not hold the lease")
             response = await send(
                 session,
                 self._credentials.route,
                 method,
-                URL(self._server + target, encoded=True),
+                url,
                 [*headers.items(), *access.headers],
                 data=data,
                 ssl=access.tls,
                 allow_redirects=False,
             )
             self._count(method, response.status)
-            if response.status < 300:
-                return response
+            if response.status >= 300:
+                raise RefusedError(response)
+            return response
+
+        return await self._retrying(attempt, limit, path, params)
+
+    async def _retrying(
+        self,
+        attempt: Callable[[URL, Access], Awaitable[_Opened]],
+        limit: asyncio.Timeout,
+        path: str,
+        params: Params | None,
+    ) -> _Opened:
+        """Makes the attempt with current credentials, and again if the server says that it had no effect."""
+        url = URL(self._server + (f"{path}?{urlencode(params)}" if params else path), encoded=True)
+        access = self._credentials.latest
+        if self._credentials.is_due():
+            access = await self._renew(access, limit, refused=False)
+        refreshed, tries = False, 0
+        while True:
+            try:
+                return await attempt(url, access)
+            except RefusedError as error:
+                response = error.response
             body = _redacted(await response.read(), access)
             refusal = _refusal(response.status, response.reason or "", body)
             wait = response.headers.get("Retry-After", "")

@@ -17,8 +17,8 @@ from e2e.sandbox.client import Object
 from e2e.sandbox.cluster import Cluster
 from e2e.sandbox.simulator.driver import PROPERTIES, Driver
 from e2e.sandbox.simulator.kubelet import UNBOUND, ConfigMaps, PodWorker
-from e2e.sandbox.simulator.logs import serve_logs
 from e2e.sandbox.simulator.nodes import is_lost, mark_unready, report_node
+from e2e.sandbox.simulator.server import serve_kubelet
 
 
 class Simulator:
@@ -31,7 +31,7 @@ class Simulator:
         self._log_port = 0
 
     async def start(self, cluster: Cluster) -> None:
-        self._log_port = await serve_logs(
+        self._log_port = await serve_kubelet(
             cluster, lambda namespace, name: self._workers.get((namespace, name))
         )
         for path, handle in {

@@ -1,4 +1,4 @@
-"""The kubelet's log endpoint, which the API server calls for `kubectl logs`."""
+"""The kubelet's endpoints, which the API server calls for logs and for port forwarding."""
 
 import asyncio
 import ssl
@@ -8,10 +8,11 @@ from aiohttp import web
 
 from e2e.sandbox.cluster import Cluster
 from e2e.sandbox.simulator.kubelet import PodWorker
+from e2e.sandbox.simulator.ports import forward_port
 from e2e.sandbox.steering import Behaviour
 
 
-async def serve_logs(cluster: Cluster, find: Callable[[str, str], PodWorker | None]) -> int:
+async def serve_kubelet(cluster: Cluster, find: Callable[[str, str], PodWorker | None]) -> int:
     """Starts the server on loopback and returns its port."""
 
     async def container_logs(request: web.Request) -> web.StreamResponse:
@@ -35,7 +36,11 @@ async def serve_logs(cluster: Cluster, find: Callable[[str, str], PodWorker | No
                 return reply
             await asyncio.sleep(0.2)
 
+    async def port_forward(request: web.Request) -> web.StreamResponse:
+        return await forward_port(request, find(request.match_info["namespace"], request.match_info["pod"]))
+
     application = web.Application()
+    application.router.add_get("/portForward/{namespace}/{pod}", port_forward)
     application.router.add_get("/containerLogs/{namespace}/{pod}/{container}", container_logs)
     runner = web.AppRunner(application, handler_cancellation=True)
     await runner.setup()
