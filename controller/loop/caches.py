@@ -12,6 +12,7 @@ from spark_kueue.controller.decision.pod_parser import parse_pod
 from spark_kueue.controller.decision.pods import Pod
 from spark_kueue.controller.decision.snapshot import Catalog, Key, NamespaceDefaults, OwnedObject, Resource
 from spark_kueue.controller.loop.families import Families
+from spark_kueue.controller.loop.groups import Groups
 from spark_kueue.controller.loop.shared_files import with_files_shared
 from spark_kueue.controller.runtime.store import Store
 from spark_kueue.controller.spark.names import label_value
@@ -97,13 +98,14 @@ class Caches:
         self.kinds = {each.kind: KindCaches(each) for each in types}
         self.watch_specs: list[WatchSpec] = []
         self.changing_namespaces: set[str] = set()  # Where a webhook or LimitRange changes pods' requests.
-        self.active_workloads: dict[tuple[str, str], dict[str, Workload]] = {}
+        by_queue = Groups(_queue_if_active, lambda workload: workload.metadata.uid)
+        self.active_workloads = by_queue.members
         self.families = Families({each.kind: each for each in types})
         for caches in self.kinds.values():
             caches.resources.subscribe(self.families.update)
             self.watch_specs += caches.watch_specs(settings.label_selector)
             caches.workloads.subscribe(self._note_changed_pods)
-            caches.workloads.subscribe(self._index_by_queue)
+            caches.workloads.subscribe(by_queue.update)
         self.catalog_stores: list[Store[Any]] = []
 
         def watch(kind: Kind, parse: Callable[[Object], T]) -> Store[T]:
@@ -146,17 +148,11 @@ class Caches:
         if (workload := new or old) and keys.PODS_CHANGED in workload.metadata.annotations:
             self.changing_namespaces.add(workload.metadata.namespace)
 
-    def _index_by_queue(self, old: Workload | None, new: Workload | None) -> None:
-        """Keeps `active_workloads` up to date. A job that waits to start is left out."""
-        if old and (
-            held := self.active_workloads.get(queue := (old.metadata.namespace, old.spec.queue_name))
-        ):
-            held.pop(old.metadata.uid, None)
-            if not held:
-                del self.active_workloads[queue]
-        if new and (new.reserved or new.extra_for) and not new.holds("Finished"):
-            queue = (new.metadata.namespace, new.spec.queue_name)
-            self.active_workloads.setdefault(queue, {})[new.metadata.uid] = new
+
+def _queue_if_active(workload: Workload) -> tuple[str, str] | None:
+    """Returns the Workload's namespace and LocalQueue, unless its job waits to start or has ended."""
+    active = (workload.reserved or workload.extra_for) and not workload.holds("Finished")
+    return (workload.metadata.namespace, workload.spec.queue_name) if active else None
 
 
 def job_of(labelled: Pod | OwnedObject) -> tuple[str, str]:

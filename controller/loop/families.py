@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 
 from spark_kueue.controller.decision.snapshot import Key, Resource
+from spark_kueue.controller.loop.groups import Groups
 from spark_kueue.models.kinds import Kind
 from spark_kueue.models.resource_type import ResourceType
 
@@ -12,19 +13,14 @@ class Families:
 
     def __init__(self, types: Mapping[Kind, ResourceType]) -> None:
         self._types = types
-        self._members: dict[tuple[str, str | None], dict[Key, Resource]] = {}
-
-    def update(self, old: Resource | None, new: Resource | None) -> None:
-        if old and (members := self._members.get(name := self._name(old))):
-            members.pop(old.key, None)
-            if not members:
-                del self._members[name]
-        if new and (name := self._name(new))[1] is not None:
-            self._members.setdefault(name, {})[new.key] = new
+        self._groups = Groups[tuple[str, str], Key, Resource](self._name, lambda each: each.key)
+        self.update = self._groups.update
 
     def of(self, resource: Resource | None) -> Collection[Resource]:
         """Returns the resource's family, itself included, as a view that is valid until the next `await`."""
-        return self._members.get(self._name(resource), {}).values() if resource and self._members else ()
+        members = self._groups.members
+        name = self._name(resource) if resource and members else None
+        return members.get(name, {}).values() if name else ()
 
     def affected_by(self, old: Resource | None, new: Resource | None) -> Iterator[Key]:
         """Yields the members that may decide otherwise after this change of another."""
@@ -43,5 +39,6 @@ class Families:
             if follows and each.key != changed.key:
                 yield each.key
 
-    def _name(self, resource: Resource) -> tuple[str, str | None]:
-        return resource.ref.namespace, self._types[resource.ref.kind].family(resource.raw)
+    def _name(self, resource: Resource) -> tuple[str, str] | None:
+        family = self._types[resource.ref.kind].family(resource.raw)
+        return None if family is None else (resource.ref.namespace, family)
