@@ -175,7 +175,9 @@ class Snapshot:
     remembered: Remembered = Remembered()
     rejection: Rejection | None = None  # Set if the API server refused a step of the previous plan.
     backlog: int = 0  # How many resources wait for a worker or are being reconciled.
-    call_cache: CallCache = field(default_factory=CallCache)
+    call_cache: CallCache = field(default_factory=CallCache)  # It lasts for one reconcile.
+    # For small results that follow from the spec. It lasts for as long as the resource has live pods.
+    spec_cache: CallCache = field(default_factory=CallCache)
     pods_get_changed: bool = False  # Whether a webhook or LimitRange has changed pods' requests here.
     family: Collection[Resource] = ()  # See `ResourceType.family`. It includes the resource itself.
     # The Workloads of all jobs that have quota or wait for more, by their namespace and LocalQueue, then UID.

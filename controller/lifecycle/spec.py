@@ -32,7 +32,7 @@ def effective_spec(
     dialect: Dialect | None = None,
 ) -> EffectiveSpec[Spec]:
     """Parses the spec. If it is invalid, `placeholder` is used, with the real `suspend` and `managedBy`."""
-    return snapshot.call_cache.call(_parse, resource.raw.get("spec", {}), placeholder, defaults, dialect)
+    return snapshot.spec_cache.call(_parse, resource.raw.get("spec", {}), placeholder, defaults, dialect)
 
 
 def _parse(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from spark_kueue.controller.decision.call_cache import CallCache
 from spark_kueue.controller.decision.plan import Ref
 from spark_kueue.controller.decision.snapshot import Remembered
 
@@ -16,3 +17,4 @@ class KeyState:
     # The objects that a failed plan wrote to, or None if no plan has failed. The cache may lack our write, or
     # the write that ours conflicted with, so their versions are checked before the next decision.
     unconfirmed_writes: list[Ref] | None = None
+    spec_cache: CallCache | None = None  # See `Snapshot.spec_cache`.

@@ -162,6 +162,8 @@ class Reconciler:
     def _decide(self, key: Key, calls: CallCache, rejection: Rejection | None) -> tuple[Snapshot, Plan]:
         """Takes a snapshot of the caches for this key, and returns it with the plan that follows from it."""
         job, caches = (key.namespace, label_value(key.name)), self._caches.kinds[key.kind]
+        state = self._states[key]
+        state.spec_cache = state.spec_cache or CallCache()
         snapshot = Snapshot(
             type=caches.type,
             key=key,
@@ -172,11 +174,12 @@ class Reconciler:
             kueue_problem=caches.workloads.problem(key.namespace),
             catalog=self._caches.catalog,
             settings=self._settings(),
-            remembered=self._states[key].remembered,
+            remembered=state.remembered,
             rejection=rejection,
             backlog=self._queue.backlog,
             awaiting_kueue=len(self._awaiting_kueue),
             call_cache=calls,
+            spec_cache=state.spec_cache,
             pods_get_changed=key.namespace in self._caches.changing_namespaces,
             family=self._caches.families.of(resource),
             active_workloads=self._caches.active_workloads,
@@ -218,6 +221,8 @@ class Reconciler:
         """Resets the key's backoff, sets its timer, and forgets the driver of a job that has ended."""
         key, priority = snapshot.key, priority_of(snapshot.resource)
         self._queue.forget(key)
+        if not (snapshot.resource and any(pod.live for pod in snapshot.pods)):
+            state.spec_cache = None  # There may be many thousands of jobs that wait or have ended.
         if plan.wake_at and snapshot.workloads and snapshot.resource and not snapshot.resource.has_status:
             self._awaiting_kueue.add(key)
         if plan.wake_at:

@@ -38,7 +38,7 @@ class Edit:
 def spec_hash(app: Application) -> str:
     """Returns a hash of the fields that a driver is built from."""
     own = {"hash": app.dialect.spec_hash} if app.dialect else app.resource.raw.get("spec", {})
-    return app.snapshot.call_cache.call(_hash, own, app.defaults.record)
+    return app.snapshot.spec_cache.call(_hash, own, app.defaults.record)
 
 
 def _hash(own: Object, defaults: str | None) -> str:
@@ -55,7 +55,7 @@ def driver_record(app: Application, driver: Pod) -> DriverRecord:
         name=driver.ref.name,
         uid=driver.ref.uid,
         spec_hash=driver.applied_hash or (stored and stored.spec_hash) or spec_hash(app),
-        application_tolerations=app.snapshot.call_cache.call(_policies, tolerations(app)),
+        application_tolerations=app.snapshot.spec_cache.call(_policies, tolerations(app)),
     )
 
 

@@ -5,11 +5,10 @@ what Apache's spec cannot say.
 """
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from spark_kueue.controller.kinds.kubeflow import monitoring
-from spark_kueue.controller.kinds.kubeflow.properties import Property, properties
+from spark_kueue.controller.kinds.kubeflow.properties import properties
 from spark_kueue.controller.kinds.kubeflow.templates import pod_template
 from spark_kueue.controller.spark.conf import K8S
 from spark_kueue.controller.spark.limits import check_size
@@ -40,25 +39,22 @@ _PROPERTY_FIELD = re.compile(r"spec\.sparkConf\[(.*)\]")
 _REQUIRED = {f"{K8S}container.image": "image"}
 
 
-@dataclass(frozen=True, slots=True)
-class Adapted:
-    """A Kubeflow spec in both forms."""
-
-    spec: KubeflowSpec  # Empty if there is an `error`.
+class Adapted(NamedTuple):
     raw: Object  # The spec in Apache's form.
-    origins: Mapping[str, Property]
     error: SpecError | None = None
 
-    def in_own_words(self, error: SpecError) -> SpecError:
-        """Returns the error with the name of the Kubeflow field that caused it."""
-        if match := _PROPERTY_FIELD.fullmatch(error.field):
-            field = self.origins[match[1]].field if match[1] in self.origins else _REQUIRED.get(match[1])
-            return SpecError(f"spec.{field}", error.problem) if field else error
-        for theirs, ours in _RENAMED.items():
-            if error.field.startswith(theirs):
-                rest = error.field.removeprefix(theirs)
-                return SpecError(ours + (f", at {rest[1:]}" if " " in ours and rest else rest), error.problem)
-        return error
+
+def in_own_words(spec: KubeflowSpec, error: SpecError) -> SpecError:
+    """Returns an error of the adapted spec with the name of the Kubeflow field that caused it."""
+    if match := _PROPERTY_FIELD.fullmatch(error.field):
+        origin = properties(spec).get(match[1])
+        field = origin.field if origin else _REQUIRED.get(match[1])
+        return SpecError(f"spec.{field}", error.problem) if field else error
+    for theirs, ours in _RENAMED.items():
+        if error.field.startswith(theirs):
+            rest = error.field.removeprefix(theirs)
+            return SpecError(ours + (f", at {rest[1:]}" if " " in ours and rest else rest), error.problem)
+    return error
 
 
 def adapt(raw: Object, namespace: str, name: str) -> Adapted:
@@ -72,13 +68,12 @@ def adapt(raw: Object, namespace: str, name: str) -> Adapted:
         check_size(raw)
         spec = KubeflowSpec.parse(raw, "spec")
         _refuse_what_cannot_run(spec, namespace)
-        origins = properties(spec)
         adapted = _program(spec) | controls
         for role in ("driver", "executor"):
             adapted[f"{role}Spec"] = {"podTemplateSpec": pod_template(spec, name, role)}
     except SpecError as error:
-        return Adapted(KubeflowSpec(), controls, {}, error)
-    adapted["sparkConf"] = {key: each.value for key, each in origins.items()}
+        return Adapted(controls, error)
+    adapted["sparkConf"] = {key: each.value for key, each in properties(spec).items()}
     if spec.spark_version not in _NO_VERSIONS:
         adapted["runtimeVersions"] = {"sparkVersion": spec.spark_version}
     exports = monitoring.exporter_of(spec, "driver") or monitoring.exporter_of(spec, "executor")
@@ -86,7 +81,7 @@ def adapt(raw: Object, namespace: str, name: str) -> Adapted:
         adapted["configMapSpecs"] = [{"name": monitoring.config_map_name(name), "data": data}]
     if restarts := _restart_config(spec, followed_by_airflow=bool(airflow_labels({"spec": raw}))):
         tolerations["restartConfig"] = restarts
-    return Adapted(spec, adapted, origins)
+    return Adapted(adapted)
 
 
 def _refuse_what_cannot_run(spec: KubeflowSpec, namespace: str) -> None:

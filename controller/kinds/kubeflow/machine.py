@@ -34,7 +34,7 @@ def decide_kubeflow(snapshot: Snapshot, resource: Resource, now: datetime) -> Pl
     if app.state_name not in STOPPING | FINAL and (stopping := stop_for_good(app, resource)):
         return stopping
     if app.state_name == StateName.SCHEDULED_TO_RESTART:
-        app = with_backoff(app, dialect.adapted.spec.restart_policy, dialect.spec_hash)
+        app = with_backoff(app, dialect.own_spec(app).restart_policy, dialect.spec_hash)
     return advance(app)
 
 

@@ -6,7 +6,6 @@ from hashlib import sha256
 from uuid import UUID
 
 from spark_kueue.controller.kinds.kubeflow import exposure, gangs, monitoring
-from spark_kueue.controller.kinds.kubeflow.adapter import Adapted
 from spark_kueue.controller.kinds.kubeflow.exposure import Attempt
 from spark_kueue.controller.kinds.kubeflow.properties import SPARK_CONF_FOLDER
 from spark_kueue.controller.kinds.kubeflow.templates import container_name
@@ -34,7 +33,7 @@ def driver_name(name: str, spark_conf: Mapping[str, str]) -> str:
 
 
 def build_objects(
-    adapted: Adapted,
+    own: KubeflowSpec,
     spec: ApplicationSpec,
     attempt: Attempt,
     labels: Mapping[str, str],
@@ -42,7 +41,7 @@ def build_objects(
     build: Callable[[ApplicationSpec], DriverObjects],
 ) -> DriverObjects:
     """Builds the objects. `spec` is the adapted one with its defaults, and `labels` are the job's."""
-    own, conf = adapted.spec, _properties(adapted.spec, spec, attempt, labels)
+    conf = _properties(own, spec, attempt, labels)
     monitoring.add_properties(conf, own, attempt.namespace, attempt.name)
     gangs.add_properties(conf, own, attempt.name, settings)
     endpoints = list(exposure.further_endpoints(own, attempt))

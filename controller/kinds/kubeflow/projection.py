@@ -1,5 +1,6 @@
 """Adds the fields of Kubeflow's status to the engine's, in the form that Kubeflow's clients can follow."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 
@@ -23,7 +24,9 @@ def stored_status(app: Application) -> KubeflowStatus:
     return app.stored if isinstance(app.stored, KubeflowStatus) else KubeflowStatus()
 
 
-def project(app: Application, spec: KubeflowSpec, spec_hash: str, engine: Status) -> KubeflowStatus:
+def project(
+    app: Application, spec_of: Callable[[Application], KubeflowSpec], spec_hash: str, engine: Status
+) -> KubeflowStatus:
     """Returns the status to store. Fields that `engine` lacks are carried over from the stored one."""
     stored = stored_status(app)
     status = stored.replace(**vars(engine))
@@ -34,7 +37,7 @@ def project(app: Application, spec: KubeflowSpec, spec_hash: str, engine: Status
     if submitted or state in UNSTARTED or not stored.submitted_spec_hash:
         status = _for_spec(status, spec_hash)
     if submitted:
-        status = _after_submission(app, spec, status)
+        status = _after_submission(app, spec_of(app), status)
     elif status.driver and not status.driver_info.pod_name:  # Kubeflow's operator did not get to record it.
         status = status.replace(driver_info=DriverInfo(pod_name=status.driver.name))
     kubeflow_state, ended = _state(app, engine, state), outcome(engine) if engine.terminal else None

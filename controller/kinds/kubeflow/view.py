@@ -3,14 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import lru_cache
-
-import orjson
 
 from spark_kueue.controller.decision.snapshot import Resource, Snapshot
 from spark_kueue.controller.kinds.application import view as engine
 from spark_kueue.controller.kinds.application.view import Application
-from spark_kueue.controller.kinds.kubeflow.adapter import Adapted, adapt
+from spark_kueue.controller.kinds.kubeflow.adapter import Adapted, adapt, in_own_words
 from spark_kueue.controller.kinds.kubeflow.objects import attempt_of, build_objects
 from spark_kueue.controller.kinds.kubeflow.projection import project
 from spark_kueue.controller.kinds.kubeflow.spec_hash import spec_hash
@@ -18,17 +15,23 @@ from spark_kueue.controller.spark.driver import DriverObjects
 from spark_kueue.models import keys
 from spark_kueue.models.application import ApplicationSpec
 from spark_kueue.models.base import Object, SpecError
+from spark_kueue.models.kubeflow_spec import KubeflowSpec
 from spark_kueue.models.status import Status
 
 _ASSUMED_VERSION = "4.0"  # Kubeflow's operator builds every driver with that version.
-_LARGEST_REMEMBERED_SPEC = 8192  # In bytes of JSON.
 _NO_TIMEOUTS = {"driverStartTimeoutMillis": 0, "driverReadyTimeoutMillis": 0, "executorStartTimeoutMillis": 0}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class KubeflowDialect:
+    written: Object  # The spec as the user wrote it.
     adapted: Adapted
     spec_hash: str
+
+    def own_spec(self, app: Application) -> KubeflowSpec:
+        """Parses the user's spec. The model is large, and few decisions need it, so it is not kept."""
+        written = {} if self.adapted.error else self.written
+        return app.snapshot.call_cache.call(KubeflowSpec.parse, written, "spec")
 
     def completed(self, raw_spec: Object) -> Object:
         if error := self.adapted.error:
@@ -41,7 +44,7 @@ class KubeflowDialect:
         }
 
     def project(self, app: Application, status: Status) -> Status:
-        return project(app, self.adapted.spec, self.spec_hash, status)
+        return project(app, self.own_spec, self.spec_hash, status)
 
     def build(
         self,
@@ -50,19 +53,17 @@ class KubeflowDialect:
         app_id: str | None,
         build: Callable[[ApplicationSpec], DriverObjects],
     ) -> DriverObjects:
-        ref = app.resource.ref
+        ref, own = app.resource.ref, self.own_spec(app)
         attempt = attempt_of(ref.namespace, ref.name, app_id or "spark-application")
         try:
-            return build_objects(
-                self.adapted, spec, attempt, app.resource.labels, app.snapshot.settings, build
-            )
+            return build_objects(own, spec, attempt, app.resource.labels, app.snapshot.settings, build)
         except SpecError as error:
-            raise self.adapted.in_own_words(error) from None
+            raise in_own_words(own, error) from None
 
 
 def view(snapshot: Snapshot, resource: Resource, now: datetime) -> Application:
     ref = resource.ref
-    dialect = snapshot.call_cache.call(_dialect, resource.raw["spec"], ref.namespace, ref.name)
+    dialect = snapshot.spec_cache.call(_translate, resource.raw["spec"], ref.namespace, ref.name)
     # As in Kubeflow's operator, an edit restarts a running application, unless the user has said otherwise.
     metadata = resource.raw["metadata"] | {
         "annotations": {keys.RESTART_ON_EDIT: "true", **resource.annotations}
@@ -71,18 +72,5 @@ def view(snapshot: Snapshot, resource: Resource, now: datetime) -> Application:
     return engine.view(snapshot, translated, now, dialect=dialect)
 
 
-def _dialect(raw: Object, namespace: str, name: str) -> KubeflowDialect:
-    """Translates the spec. Small ones are remembered, since each reconcile would translate them again."""
-    if len(text := orjson.dumps(raw)) > _LARGEST_REMEMBERED_SPEC:
-        return _translate(raw, namespace, name)
-    # Only `monitoring` brings the name into the translation, so other jobs with one spec share the result.
-    return _remembered(text, namespace, name if "monitoring" in raw else "")
-
-
-@lru_cache(maxsize=256)
-def _remembered(text: bytes, namespace: str, name: str) -> KubeflowDialect:
-    return _translate(orjson.loads(text), namespace, name)
-
-
 def _translate(raw: Object, namespace: str, name: str) -> KubeflowDialect:
-    return KubeflowDialect(adapt(raw, namespace, name), spec_hash(raw))
+    return KubeflowDialect(raw, adapt(raw, namespace, name), spec_hash(raw))

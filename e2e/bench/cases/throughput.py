@@ -5,8 +5,18 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from e2e.bench.arena import Arena, Figures, Meter
-from e2e.bench.race import KubeflowRace, Race, fresh_names, kubeflow_driver_only, racing, whole_lives
+from e2e.bench.race import (
+    KubeflowRace,
+    Make,
+    Race,
+    driver_only,
+    fresh_names,
+    kubeflow_driver_only,
+    racing,
+    whole_lives,
+)
 from e2e.sandbox import manifests, steering
+from e2e.sandbox.kueue import merged
 from e2e.sandbox.tenant import QUEUE, Tenant
 
 RUN_SECONDS = 20
@@ -48,18 +58,23 @@ async def scaling(arena: Arena, count: int) -> Figures:
 
 
 async def kubeflow_burst(arena: Arena, count: int) -> Figures:
-    """Runs one burst of each API on the same operator."""
-    lives = partial(whole_lives, arena, make=kubeflow_driver_only, race_type=KubeflowRace)
-    apache = await burst(arena, count)
+    """Runs one burst of each API on the same operator. No two specs are equal."""
+    lives = partial(whole_lives, arena, make=_unique(kubeflow_driver_only), race_type=KubeflowRace)
+    apache = await whole_lives(arena, count, _run_seconds(count), make=_unique(driver_only))
     await arena.clear()
     await lives(arena.contender.warm_up)
     kubeflow = await lives(count, _run_seconds(count))
-    shown = ("cpu_per_app_ms", "peak_memory_mib", "requests_per_app", "submit_to_driver_p50_ms")
+    shown = ["cpu_per_app_ms", "peak_memory_mib", "requests_per_app", "submit_to_driver_p50_ms"]
+    shown += ["beyond_run_s", "kube-apiserver_cpu_per_app_ms"]
     return {
         **{f"apache_{name}": apache[name] for name in shown},
         **{f"kubeflow_{name}": kubeflow[name] for name in shown},
         "cpu_ratio": kubeflow["cpu_per_app_ms"] / apache["cpu_per_app_ms"],
     }
+
+
+def _unique(make: Make) -> Make:
+    return lambda name, queue: merged(make(name, queue), {"spec": {"sparkConf": {"spark.bench.name": name}}})
 
 
 async def delete(arena: Arena, count: int) -> Figures:
