@@ -11,7 +11,7 @@ from spark_kueue.models.defaults import (
 )
 from spark_kueue.models.dicts import pick, without_empty
 from spark_kueue.models.kinds import Kind
-from spark_kueue.models.resource_type import Column, ResourceType
+from spark_kueue.models.resource_type import USAGE_COLUMN, Column, ResourceType
 from spark_kueue.models.status import Status
 
 _ANY_TYPE = {"x-kubernetes-preserve-unknown-fields": True}
@@ -74,6 +74,7 @@ def _job_columns(resource_type: ResourceType) -> list[Column]:
         Column("Age", "date", ".metadata.creationTimestamp"),
         Column("Detail", "string", ".status.reasonDetail", wide=True),
         Column("Message", "string", ".status.message", wide=True),
+        USAGE_COLUMN,
     ]
 
 

@@ -10,7 +10,7 @@ from spark_kueue.models import keys
 from spark_kueue.models.base import Model, Object
 from spark_kueue.models.kinds import Kind
 from spark_kueue.models.kubeflow_spec import KubeflowSpec
-from spark_kueue.models.resource_type import Column, ResourceType, Roles, owner_uid
+from spark_kueue.models.resource_type import USAGE_COLUMN, Column, ResourceType, Roles, owner_uid
 from spark_kueue.models.status import Status
 
 KUBEFLOW_VERSION: Final = "sparkoperator.k8s.io/v1beta2"
@@ -112,6 +112,7 @@ KUBEFLOW_TYPE: Final = ResourceType(
         Column("Executors", "integer", ".status.executors.ready", wide=True),
         Column("Detail", "string", ".status.reasonDetail", wide=True),
         Column("Message", "string", ".status.message", wide=True),
+        USAGE_COLUMN,
     ),
     family=_family,
     follows_family=True,

@@ -28,6 +28,10 @@ class Column(NamedTuple):
     wide: bool = False  # It is shown only with `-o wide`.
 
 
+# The API server prints it as JSON. `spark-kueue usage` reads it, since whole jobs take far longer to list.
+USAGE_COLUMN = Column("Usage", "string", ".status.usage", wide=True)
+
+
 def owner_uid(manifest: Object) -> str | None:
     owners = manifest["metadata"].get("ownerReferences")
     return str(owners[0]["uid"]) if owners else None

@@ -4,6 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from spark_kueue.models.base import Model, Object
+from spark_kueue.models.usage import Usage
 
 
 # The states of `stateTransitionHistory`, named as in Apache's operator.
@@ -246,6 +247,8 @@ class Status(Model):
     """An application's executors, or a cluster's workers."""
     preemptions: Preemptions | None = None
     """The executors or workers that the job has lost to other jobs."""
+    usage: Usage | None = None
+    """What the job has used in all its attempts. A figure that is absent is 0."""
     scheduling_gates: list[str] | None = None
     """The scheduling gates that hold the job's pods back."""
     ungated_time: datetime | None = None

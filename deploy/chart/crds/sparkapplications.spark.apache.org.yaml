@@ -48,6 +48,10 @@ spec:
       type: string
       jsonPath: .status.message
       priority: 1
+    - name: Usage
+      type: string
+      jsonPath: .status.usage
+      priority: 1
     schema:
       openAPIV3Schema:
         type: object
@@ -441,6 +445,48 @@ spec:
                       stopping.
                     items:
                       type: string
+              usage:
+                type: object
+                description: What the job has used in all its attempts. A figure that is absent is 0.
+                properties:
+                  cpuSeconds:
+                    type: number
+                    description: The CPUs that its pods requested, times the seconds for which they had a node.
+                  memoryGibSeconds:
+                    type: number
+                    description: The same for memory, in GiB.
+                  gpuSeconds:
+                    type: number
+                    description: The same for GPUs, which are the resources named VENDOR/gpu.
+                  idleCpuSeconds:
+                    type: number
+                    description: The CPUs of quota that it held with no pod on them, times the seconds.
+                  idleMemoryGibSeconds:
+                    type: number
+                    description: The same for memory, in GiB.
+                  idleGpuSeconds:
+                    type: number
+                    description: The same for GPUs.
+                  waitSeconds:
+                    type: number
+                    description: How long it has waited to start, in the phase Submitted.
+                  peakExecutors:
+                    type: integer
+                    description: The most executors or workers that had a node at once.
+                  preemptions:
+                    type: integer
+                    description: How often Kueue has preempted the whole job.
+                  preemptedExecutors:
+                    type: integer
+                    description: How many executors or workers Kueue has preempted while the job ran on.
+                  time:
+                    type: string
+                    description: The moment up to which these figures count.
+                  perSecond:
+                    type: object
+                    description: By how much each of the figures has grown in each second since `time`.
+                    additionalProperties:
+                      type: number
               schedulingGates:
                 type: array
                 description: The scheduling gates that hold the job's pods back.
@@ -831,6 +877,10 @@ spec:
       type: string
       jsonPath: .status.message
       priority: 1
+    - name: Usage
+      type: string
+      jsonPath: .status.usage
+      priority: 1
     schema:
       openAPIV3Schema:
         type: object
@@ -1224,6 +1274,48 @@ spec:
                       stopping.
                     items:
                       type: string
+              usage:
+                type: object
+                description: What the job has used in all its attempts. A figure that is absent is 0.
+                properties:
+                  cpuSeconds:
+                    type: number
+                    description: The CPUs that its pods requested, times the seconds for which they had a node.
+                  memoryGibSeconds:
+                    type: number
+                    description: The same for memory, in GiB.
+                  gpuSeconds:
+                    type: number
+                    description: The same for GPUs, which are the resources named VENDOR/gpu.
+                  idleCpuSeconds:
+                    type: number
+                    description: The CPUs of quota that it held with no pod on them, times the seconds.
+                  idleMemoryGibSeconds:
+                    type: number
+                    description: The same for memory, in GiB.
+                  idleGpuSeconds:
+                    type: number
+                    description: The same for GPUs.
+                  waitSeconds:
+                    type: number
+                    description: How long it has waited to start, in the phase Submitted.
+                  peakExecutors:
+                    type: integer
+                    description: The most executors or workers that had a node at once.
+                  preemptions:
+                    type: integer
+                    description: How often Kueue has preempted the whole job.
+                  preemptedExecutors:
+                    type: integer
+                    description: How many executors or workers Kueue has preempted while the job ran on.
+                  time:
+                    type: string
+                    description: The moment up to which these figures count.
+                  perSecond:
+                    type: object
+                    description: By how much each of the figures has grown in each second since `time`.
+                    additionalProperties:
+                      type: number
               schedulingGates:
                 type: array
                 description: The scheduling gates that hold the job's pods back.
