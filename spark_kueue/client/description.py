@@ -4,14 +4,16 @@ A text without a label continues the one before it.
 """
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 from spark_kueue.client.explain import Explanation
 from spark_kueue.client.failure import details
 from spark_kueue.client.jobs import JobView
 from spark_kueue.client.quota import Quota, Total
 from spark_kueue.client.scheduling import schedule_standing
-from spark_kueue.client.units import age, amount, amounts, number
+from spark_kueue.client.units import age, amount, amounts, number, span
 from spark_kueue.models import keys
+from spark_kueue.models.usage import Usage
 
 
 def _name(job: JobView) -> tuple[str, str]:
@@ -59,6 +61,32 @@ def job_facts(job: JobView, quota: Quota) -> Iterator[tuple[str, str]]:
         yield f"{job.scaled_pods.title()}:", f"{counts.ready} of {counts.requested} ready{unadmitted}"
     if preempted := job.status.preemptions and job.status.preemptions.executors:
         yield "Preempted:", f"{preempted} {job.scaled_pods if preempted > 1 else job.scaled_pods[:-1]}"
+    if job.status.usage:
+        yield from _usage_facts(job.status.usage.at(datetime.now(UTC)), job.scaled_pods)
+
+
+def _usage_facts(usage: Usage, scaled_pods: str) -> Iterator[tuple[str, str]]:
+    """Yields what the job has used in all its attempts. Figures that are 0 are left out."""
+    peak, times = usage.peak_executors, usage.preemptions
+    used = _resource_time(usage.cpu_seconds, usage.memory_gib_seconds, usage.gpu_seconds)
+    idle = _resource_time(usage.idle_cpu_seconds, usage.idle_memory_gib_seconds, usage.idle_gpu_seconds)
+    parts = (
+        used,
+        peak and f"at most {peak} {scaled_pods if peak > 1 else scaled_pods[:-1]}",
+        usage.wait_seconds >= 1 and f"waited {span(usage.wait_seconds)}",
+        times and f"preempted {'once' if times == 1 else f'{times} times'}",
+    )
+    if text := "; ".join(each for each in parts if each):
+        yield "Usage:", text
+    if idle:
+        yield "Idle quota:", idle
+
+
+def _resource_time(*seconds: float) -> str:
+    """Returns a text such as `2.5 CPU-hours, 3.4 GiB-hours`, from the seconds of CPUs, GiB and GPUs."""
+    unit, size = ("hours", 3600) if max(seconds) >= 3600 else ("seconds", 1)
+    named = zip(("CPU", "GiB", "GPU"), (round(each / size, 1) for each in seconds), strict=True)
+    return ", ".join(f"{value:,} {name}-{unit}" for name, value in named if value)
 
 
 def causes(explanation: Explanation) -> Iterator[tuple[str, str]]:
