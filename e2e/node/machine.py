@@ -99,7 +99,7 @@ class Node:
 
     def run(self, *command: str) -> int:
         """Runs a command inside the node as the cluster's administrator, and returns its exit code."""
-        return subprocess.call(self._entering(*command), env=runtime.environment(self.home))
+        return subprocess.call(self.entering(*command), env=runtime.environment(self.home))
 
     def _boot(self, held: contextlib.ExitStack) -> None:
         environment = runtime.environment(self.home)
@@ -153,13 +153,14 @@ class Node:
 
     def _check(self, *command: str) -> str:
         environment = runtime.environment(self.home)
-        done = subprocess.run(self._entering(*command), env=environment, capture_output=True, text=True)
+        done = subprocess.run(self.entering(*command), env=environment, capture_output=True, text=True)
         if done.returncode:
             failure = f"{shlex.join(command)} failed: {done.stderr.strip()}"
             raise ClickException(f"{failure}\nLogs are in {self.home}.")
         return done.stdout
 
-    def _entering(self, *command: str) -> list[str]:
+    def entering(self, *command: str) -> list[str]:
+        """Returns the command line that runs a command inside the node."""
         for process in psutil.process_iter(["name", "cmdline"]):
             if process.info["name"] == "catatonit" and self._cgroup in (process.info["cmdline"] or ()):
                 enter = ["nsenter", f"--target={process.pid}", *NAMESPACES]
