@@ -63,6 +63,11 @@ class Client:
         await self._websockets.close()
 
     @property
+    def host(self) -> str:
+        """The API server's host and port."""
+        return self._credentials.route.url.host_port_subcomponent or ""
+
+    @property
     def namespace(self) -> str:
         """The namespace of the kubeconfig's context, or of the pod."""
         return self._credentials.namespace
