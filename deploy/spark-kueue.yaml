@@ -777,6 +777,10 @@ spec:
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
                             in each list.
                           x-kubernetes-preserve-unknown-fields: true
+                  historyUrl:
+                    type: string
+                    description: The attempt's page on the history server, if there is one and the attempt writes
+                      an event log.
               previousAttemptSummary:
                 type: object
                 description: The attempt before this one.
@@ -847,6 +851,10 @@ spec:
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
                             in each list.
                           x-kubernetes-preserve-unknown-fields: true
+                  historyUrl:
+                    type: string
+                    description: The attempt's page on the history server, if there is one and the attempt writes
+                      an event log.
             x-kubernetes-map-type: atomic
   - name: v1beta1
     storage: false
@@ -1606,6 +1614,10 @@ spec:
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
                             in each list.
                           x-kubernetes-preserve-unknown-fields: true
+                  historyUrl:
+                    type: string
+                    description: The attempt's page on the history server, if there is one and the attempt writes
+                      an event log.
               previousAttemptSummary:
                 type: object
                 description: The attempt before this one.
@@ -1676,6 +1688,10 @@ spec:
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
                             in each list.
                           x-kubernetes-preserve-unknown-fields: true
+                  historyUrl:
+                    type: string
+                    description: The attempt's page on the history server, if there is one and the attempt writes
+                      an event log.
             x-kubernetes-map-type: atomic
 ---
 apiVersion: apiextensions.k8s.io/v1
@@ -2249,6 +2265,10 @@ spec:
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
                             in each list.
                           x-kubernetes-preserve-unknown-fields: true
+                  historyUrl:
+                    type: string
+                    description: The attempt's page on the history server, if there is one and the attempt writes
+                      an event log.
               previousAttemptSummary:
                 type: object
                 description: The attempt before this one.
@@ -2319,6 +2339,10 @@ spec:
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
                             in each list.
                           x-kubernetes-preserve-unknown-fields: true
+                  historyUrl:
+                    type: string
+                    description: The attempt's page on the history server, if there is one and the attempt writes
+                      an event log.
             x-kubernetes-map-type: atomic
   - name: v1beta1
     storage: false
@@ -2878,6 +2902,10 @@ spec:
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
                             in each list.
                           x-kubernetes-preserve-unknown-fields: true
+                  historyUrl:
+                    type: string
+                    description: The attempt's page on the history server, if there is one and the attempt writes
+                      an event log.
               previousAttemptSummary:
                 type: object
                 description: The attempt before this one.
@@ -2948,6 +2976,10 @@ spec:
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
                             in each list.
                           x-kubernetes-preserve-unknown-fields: true
+                  historyUrl:
+                    type: string
+                    description: The attempt's page on the history server, if there is one and the attempt writes
+                      an event log.
             x-kubernetes-map-type: atomic
 ---
 apiVersion: apiextensions.k8s.io/v1

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from spark_kueue.models.base import Model
+from spark_kueue.models.links import is_web_link
 from spark_kueue.models.names import is_dns_label
 from spark_kueue.models.selectors import Selector
 
@@ -54,6 +55,14 @@ def _urls(texts: tuple[str, ...]) -> tuple[str, ...]:
     return texts
 
 
+def _public_url(text: str) -> str:
+    if text and not is_web_link(text.replace("{namespace}", "default")):
+        raise ValueError("is not an http: or https: URL without spaces or a password")
+    if "?" in text or "#" in text:
+        raise ValueError("must not have a query or a fragment")
+    return text.rstrip("/")
+
+
 Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
 Namespaces = Annotated[Names, AfterValidator(_namespaces)]
 Urls = Annotated[Names, AfterValidator(_urls)]
@@ -83,6 +92,9 @@ class Settings(Model):
     """The service account of a driver for which neither its job nor the defaults name one."""
     driver_account_namespaces: Annotated[Namespaces, _key("driverServiceAccount.namespaces", live=True)] = ()
     """Comma-separated namespaces that have that account. `*` or nothing means all."""
+
+    history_server_url: Annotated[str, AfterValidator(_public_url), _key("historyServer.url", live=True)] = ""
+    """Where users' browsers find Spark's history server. `{namespace}` stands for the job's namespace."""
 
     kueue_enabled: Annotated[bool, _key("kueue.enabled")] = True
     """Whether resources with a queue label wait for Kueue."""

@@ -110,6 +110,8 @@ class AttemptSummary(Model):
     """The attempt's number and counters."""
     state_transition_history: dict[str, State] | None = None
     """The states of an earlier attempt."""
+    history_url: str | None = None
+    """The attempt's page on the history server, if there is one and the attempt writes an event log."""
 
 
 class Condition(Model):

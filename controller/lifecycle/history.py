@@ -54,7 +54,7 @@ def begin_attempt(
     if info is None:
         return status
     previous = status.current_attempt_summary.replace(state_transition_history=earlier if trim else None)
-    current = previous.replace(attempt_info=info, state_transition_history=None)
+    current = previous.replace(attempt_info=info, state_transition_history=None, history_url=None)
     return status.replace(current_attempt_summary=current, previous_attempt_summary=previous)
 
 

@@ -132,6 +132,10 @@ workloadResources:
 # namespace's SparkDefaults. See docs/defaults.md.
 jobDefaults: {}
 
+historyServer:
+  # Where users' browsers find Spark's history server, which this chart does not install. See docs/spark-ui.md.
+  url: ""
+
 kubeflow:
   # Serves Kubeflow's SparkApplication and ScheduledSparkApplication too. Stop Kubeflow's own operator first, and
   # apply `spark-kueue crds --kubeflow`. See docs/kubeflow.md.

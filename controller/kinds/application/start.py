@@ -27,6 +27,7 @@ from spark_kueue.controller.lifecycle.publish import publish, publish_while
 from spark_kueue.controller.lifecycle.waiting import wait_for_turn
 from spark_kueue.controller.spark.conf_map import tied_to_run, with_template_inside
 from spark_kueue.controller.spark.driver import DriverObjects, validate
+from spark_kueue.controller.spark.history_server import history_url
 from spark_kueue.controller.spark.names import run_id
 from spark_kueue.controller.spark.steps import EXECUTOR_TEMPLATE_FILE, TEMPLATE_KEY
 from spark_kueue.models import keys, reasons
@@ -85,6 +86,13 @@ def _record(app: Application, driver: Pod) -> Plan:
     queue = app.workload.spec.queue_name if app.workload else app.status.queue or ""
     status = enter(app, StateName.DRIVER_REQUESTED, "The driver pod was created.")
     status = status.replace(driver=driver_record(app, driver))
+    link = history_url(
+        app.snapshot.settings,
+        driver.ref.namespace,
+        app.spec.spark_conf,
+        driver.driver and driver.driver.app_id,
+    )
+    status = status.replace(current_attempt_summary=status.current_attempt_summary.replace(history_url=link))
     status = status.replace(queue=queue if _was_admitted(app, driver) else None)
     # To be suspended, the driver must be recorded first. A refused create must not delay that.
     if app.spec.suspend or isinstance(creates := creates_for(app, driver), Plan):

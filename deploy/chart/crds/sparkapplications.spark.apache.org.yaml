@@ -770,6 +770,10 @@ spec:
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
                             in each list.
                           x-kubernetes-preserve-unknown-fields: true
+                  historyUrl:
+                    type: string
+                    description: The attempt's page on the history server, if there is one and the attempt writes
+                      an event log.
               previousAttemptSummary:
                 type: object
                 description: The attempt before this one.
@@ -840,6 +844,10 @@ spec:
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
                             in each list.
                           x-kubernetes-preserve-unknown-fields: true
+                  historyUrl:
+                    type: string
+                    description: The attempt's page on the history server, if there is one and the attempt writes
+                      an event log.
             x-kubernetes-map-type: atomic
   - name: v1beta1
     storage: false
@@ -1599,6 +1607,10 @@ spec:
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
                             in each list.
                           x-kubernetes-preserve-unknown-fields: true
+                  historyUrl:
+                    type: string
+                    description: The attempt's page on the history server, if there is one and the attempt writes
+                      an event log.
               previousAttemptSummary:
                 type: object
                 description: The attempt before this one.
@@ -1669,4 +1681,8 @@ spec:
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
                             in each list.
                           x-kubernetes-preserve-unknown-fields: true
+                  historyUrl:
+                    type: string
+                    description: The attempt's page on the history server, if there is one and the attempt writes
+                      an event log.
             x-kubernetes-map-type: atomic

@@ -570,6 +570,10 @@ spec:
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
                             in each list.
                           x-kubernetes-preserve-unknown-fields: true
+                  historyUrl:
+                    type: string
+                    description: The attempt's page on the history server, if there is one and the attempt writes
+                      an event log.
               previousAttemptSummary:
                 type: object
                 description: The attempt before this one.
@@ -640,6 +644,10 @@ spec:
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
                             in each list.
                           x-kubernetes-preserve-unknown-fields: true
+                  historyUrl:
+                    type: string
+                    description: The attempt's page on the history server, if there is one and the attempt writes
+                      an event log.
             x-kubernetes-map-type: atomic
   - name: v1beta1
     storage: false
@@ -1199,6 +1207,10 @@ spec:
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
                             in each list.
                           x-kubernetes-preserve-unknown-fields: true
+                  historyUrl:
+                    type: string
+                    description: The attempt's page on the history server, if there is one and the attempt writes
+                      an event log.
               previousAttemptSummary:
                 type: object
                 description: The attempt before this one.
@@ -1269,4 +1281,8 @@ spec:
                           description: The driver's PodStatus at a timeout or an end, with at most five containers
                             in each list.
                           x-kubernetes-preserve-unknown-fields: true
+                  historyUrl:
+                    type: string
+                    description: The attempt's page on the history server, if there is one and the attempt writes
+                      an event log.
             x-kubernetes-map-type: atomic

@@ -46,6 +46,9 @@ app.kubernetes.io/component: operator-dynamic-config-overrides
 {{- if .Values.kubeflow.enabled }}
   {{- $_ := set $properties "kubeflow.enabled" true }}
 {{- end }}
+{{- with (.Values.historyServer | default dict).url }}
+  {{- $_ := set $properties "historyServer.url" . }}
+{{- end }}
 {{- with .Values.jobDefaults }}
   {{- /* A properties file has escapes of its own, so each of JSON's backslashes is doubled. */}}
   {{- $_ := set $properties "jobDefaults" (toJson . | replace "\\" "\\\\") }}
