@@ -1,9 +1,10 @@
-"""The Grafana dashboard: who waits and for how long, then whether the operator is healthy."""
+"""The Grafana dashboard: who waits and for how long, what jobs use, and whether the operator is healthy."""
 
 from itertools import count
 from typing import NamedTuple
 
 from spark_kueue.models.base import Object
+from spark_kueue.models.usage import GIB
 
 _SOURCE = {"type": "prometheus", "uid": "${datasource}"}
 _GRID_WIDTH = 24
@@ -33,6 +34,15 @@ def _rate(name: str, selector: str, by: str) -> str:
 def _percentiles(name: str, selector: str) -> dict[str, str]:
     buckets = _rate(f"{name}_bucket", selector, "le")
     return {f"p{share}": f"histogram_quantile({share / 100}, {buckets})" for share in (50, 95)}
+
+
+def _by_queue(name: str) -> dict[str, str]:
+    return {"{{namespace}}/{{queue}}": _rate(f"{name}_seconds_total", _JOBS, "namespace, queue")}
+
+
+def _hours(name: str, unit: int = 1) -> str:
+    """Returns the growth of a counter of usage over the dashboard's time range."""
+    return f"sum(increase(spark_kueue_{name}_seconds_total{{{_JOBS}}}[$__range])) / {3600 * unit}"
 
 
 _LINES: list[str | list[_Panel]] = [
@@ -66,6 +76,21 @@ _LINES: list[str | list[_Panel]] = [
             "short",
             {"{{reason}}": f"60 * {_rate('evictions_total', _JOBS, 'reason')}"},
         ),
+    ],
+    "Usage",
+    [
+        _total("CPU-hours", _hours("used_cpu")),
+        _total("GiB-hours", _hours("used_memory_byte", GIB)),
+        _total("GPU-hours", _hours("used_gpu")),
+        _total("Idle CPU-hours", _hours("idle_cpu")),
+        _total("Idle GPU-hours", _hours("idle_gpu")),
+        _total("Hours waited", _hours("waited")),
+    ],
+    [
+        _Panel("CPUs in use", "short", _by_queue("used_cpu")),
+        _Panel("Memory in use", "bytes", _by_queue("used_memory_byte")),
+        _Panel("GPUs in use", "short", _by_queue("used_gpu")),
+        _Panel("CPUs of quota with no pod", "short", _by_queue("idle_cpu")),
     ],
     "Operator",
     [

@@ -41,6 +41,7 @@ def parse_pod(raw: Object, label: str) -> Pod | None:
     owner = (metadata.get("ownerReferences") or [{}])[0]
     gates = tuple(gate["name"] for gate in spec.get("schedulingGates", ()))
     conditions = {each["type"]: each for each in status.get("conditions", ())}
+    scheduled = conditions.get("PodScheduled", {})
     deadline, grace = _deletion(metadata)
     phase, role = sys.intern(status.get("phase", "Pending")), sys.intern(labels.get(keys.ROLE, ""))
     ready = phase == "Running" and conditions.get("Ready", {}).get("status") == "True"
@@ -63,13 +64,15 @@ def parse_pod(raw: Object, label: str) -> Pod | None:
         outlives_spark=running and spark_exit is not None,
         death=_death(status, conditions, spark_exit or {}, deadline) if role == "executor" else None,
         node=spec.get("nodeName"),
+        placed=_placed(metadata, status, scheduled) if "nodeName" in spec or "startTime" in status else None,
+        finished=_finished(containers) if phase in ("Succeeded", "Failed") else None,
         gates=gates,
         workload=annotations.get(keys.WORKLOAD),
         footprint=requested,
         overhead=footprint({"resources": {"requests": spec["overhead"]}}) if "overhead" in spec else (),
         added_devices=_added_devices(metadata, requested),
         applied_hash=annotations.get(keys.APPLIED_HASH),
-        trouble=None if ready else _trouble(status, conditions.get("PodScheduled", {})),
+        trouble=None if ready else _trouble(status, scheduled),
         counted_by_kueue=labels.get(keys.MANAGED) == "true",
         deletion_deadline=deadline,
         deletion_grace=grace,
@@ -88,6 +91,16 @@ def _deletion(metadata: Object) -> tuple[datetime | None, timedelta]:
         return datetime.fromisoformat(metadata["creationTimestamp"]) + grace, grace
     deadline = metadata.get("deletionTimestamp")
     return datetime.fromisoformat(deadline) if deadline else None, grace
+
+
+def _placed(metadata: Object, status: Object, scheduled: Object) -> str:
+    bound = scheduled.get("status") == "True" and scheduled.get("lastTransitionTime")
+    return str(bound or status.get("startTime") or metadata["creationTimestamp"])
+
+
+def _finished(containers: list[Object]) -> str | None:
+    exits = (each.get("state", {}).get("terminated", {}).get("finishedAt") for each in containers)
+    return max(filter(None, exits), default=None)
 
 
 def _spark_exit(spec: Object, containers: list[Object]) -> Object | None:

@@ -72,6 +72,8 @@ class Pod:
     outlives_spark: bool
     death: str | None  # The cause, if this is an executor that has died.
     node: str | None
+    placed: str | None  # When it got its node, if it has.
+    finished: str | None  # When its last container exited, if it has ended.
     gates: tuple[str, ...]
     workload: str | None  # The name of the Workload whose quota it uses.
     footprint: Footprint

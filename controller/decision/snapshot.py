@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from spark_kueue.controller.decision.call_cache import CallCache
 from spark_kueue.controller.decision.executor_deaths import DeathCounts
+from spark_kueue.controller.decision.meter import Meter
 from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.decision.plan import Lookup, Note, Ref, Rejection
 from spark_kueue.controller.decision.pods import Pod
@@ -93,6 +94,16 @@ class Resource:
     @property
     def generation(self) -> int:
         return int(self.raw["metadata"].get("generation", 1))
+
+    @property
+    def queue(self) -> str:
+        """The LocalQueue of its attempt, or else the one that it names. It is empty if there is none."""
+        return self.status.queue or self.labels.get(keys.QUEUE_NAME, "")
+
+    @property
+    def managed_elsewhere(self) -> bool:
+        """Whether its spec hands it to MultiKueue."""
+        return "managedBy" in self.raw["spec"]
 
     @property
     def sentinel(self) -> bool:
@@ -183,3 +194,4 @@ class Snapshot:
     # The Workloads of all jobs that have quota or wait for more, by their namespace and LocalQueue, then UID.
     active_workloads: Mapping[tuple[str, str], Mapping[str, Workload]] = field(default_factory=dict)
     awaiting_kueue: int = 0  # How many new resources have a Workload that Kueue has not looked at yet.
+    meter: Meter | None = None  # What the job has used until now. A job that has ended has none.

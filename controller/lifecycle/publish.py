@@ -9,6 +9,7 @@ from spark_kueue.controller.lifecycle.first_status import backdated
 from spark_kueue.controller.lifecycle.history import last_key, states
 from spark_kueue.controller.lifecycle.job import AnyJob
 from spark_kueue.controller.lifecycle.phase import with_phase
+from spark_kueue.controller.lifecycle.usage import usage_to_store
 from spark_kueue.models import keys, reasons
 from spark_kueue.models.reason import Reason
 from spark_kueue.models.status import FAILURES, FINAL, StateName, Status, preempted_since
@@ -49,8 +50,10 @@ def publish(
         if written_at and written_at <= job.now < (due := written_at + _pause_before(job, status)):
             wake_at = earliest(wake_at, due)
         else:
-            body = {"status": status.replace(last_update_time=job.now).wire()}
-            before += (Replace(job.resource.ref, body, status=True),)
+            body = status.replace(last_update_time=job.now, usage=None).wire()
+            if usage := usage_to_store(job, status):
+                body["usage"] = usage
+            before += (Replace(job.resource.ref, {"status": body}, status=True),)
             events += tuple(_events_for_changes(stored, status))
     plan = Plan(before, wake_at, events)
     for each in then:

@@ -27,6 +27,7 @@ from spark_kueue.controller.lifecycle.rejections import describe
 from spark_kueue.controller.loop.caches import Caches
 from spark_kueue.controller.loop.key_state import KeyState
 from spark_kueue.controller.loop.lookups import Answer, Lookups, TemplateReader
+from spark_kueue.controller.loop.meters import Meters
 from spark_kueue.controller.loop.wakeups import Wakeups, priority_of
 from spark_kueue.controller.runtime.events import Recorder
 from spark_kueue.controller.runtime.queue import Priority, WorkQueue
@@ -81,6 +82,7 @@ class Reconciler:
         self._states: defaultdict[Key, KeyState] = defaultdict(KeyState)
         # The new resources whose Workloads Kueue has not looked at yet.
         self._awaiting_kueue: set[Key] = set()
+        self.meters = Meters(caches, now)
         self._wakeups = Wakeups(queue, caches, self._states)
         self._lookups = Lookups(api, read_template, settings, self._deliver)
         self._right_of_way = RightOfWay(api)
@@ -162,7 +164,7 @@ class Reconciler:
     def _decide(self, key: Key, calls: CallCache, rejection: Rejection | None) -> tuple[Snapshot, Plan]:
         """Takes a snapshot of the caches for this key, and returns it with the plan that follows from it."""
         job, caches = (key.namespace, label_value(key.name)), self._caches.kinds[key.kind]
-        state = self._states[key]
+        state, now = self._states[key], self._now()
         state.spec_cache = state.spec_cache or CallCache()
         snapshot = Snapshot(
             type=caches.type,
@@ -183,8 +185,9 @@ class Reconciler:
             pods_get_changed=key.namespace in self._caches.changing_namespaces,
             family=self._caches.families.of(resource),
             active_workloads=self._caches.active_workloads,
+            meter=resource and self.meters.read(caches, resource, job[1], now),
         )
-        return snapshot, self._decide_on(snapshot, self._now())
+        return snapshot, self._decide_on(snapshot, now)
 
     async def _apply(self, snapshot: Snapshot, plan: Plan) -> None:
         """Makes the plan's writes, then records its events and facts and starts its lookups."""

@@ -67,6 +67,7 @@ class Leader:
         self._reconciler = Reconciler(
             api, caches, self._queue, self._recorder, settings, read_template, _now, decide
         )
+        self._reconciler.meters.on_use = self._resource_metrics.add_use
         self._fresh_defaults = FreshDefaults(api, caches, lambda: watched_namespaces(settings()))
         self.watches = Watches(api, caches.watch_specs, spawn, self._changed.set, settings())
         self._cleanup_bindings = CleanupBindings(api, caches.watch_specs, settings)
@@ -99,6 +100,7 @@ class Leader:
     def refresh_gauges(self) -> None:
         jobs = (each for each in self._caches.resources() if self._caches.kinds[each.ref.kind].type.roles)
         resources = (each for each in jobs if not each.sentinel)
+        self._reconciler.meters.report_all()
         self._resource_metrics.refresh_gauges(resources, _now())
         self.watches.refresh_gauges()
         metrics.QUEUE_DEPTH.set(self._queue.depth)

@@ -1,16 +1,17 @@
 """The metrics of reconciles and of Spark resources. No label holds a resource's name."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from operator import add
 from typing import Final, NamedTuple
 
 from prometheus_client import ProcessCollector
 
 from spark_kueue.controller.decision.snapshot import Resource
 from spark_kueue.controller.runtime.metrics import REGISTRY, counter, gauge, histogram
-from spark_kueue.models import keys
 from spark_kueue.models.status import Phase, SuspendReason, preempted_since
+from spark_kueue.models.usage import GIB
 
 ProcessCollector(registry=REGISTRY)
 
@@ -40,6 +41,19 @@ _ADMISSION_WAIT = histogram(
 _START_LATENCY = histogram(
     "start_latency_seconds", "From the start of the pods to the phase Running.", _BY_GROUP, buckets=_WAITS
 )
+# These are in the order of `GROWING`. Each comes with the factor from that figure's unit to its own.
+_USAGE: Final = [
+    (counter(f"{name}_seconds_total", text, _BY_GROUP), factor)
+    for name, factor, text in (
+        ("used_cpu", 1, "CPUs that pods on nodes requested, times seconds."),
+        ("used_memory_byte", GIB, "Memory that pods on nodes requested, times seconds."),
+        ("used_gpu", 1, "GPUs that pods on nodes requested, times seconds."),
+        ("idle_cpu", 1, "CPUs of quota that jobs held with no pod on them, times seconds."),
+        ("idle_memory_byte", GIB, "Memory of quota that jobs held with no pod on it, times seconds."),
+        ("idle_gpu", 1, "GPUs of quota that jobs held with no pod on them, times seconds."),
+        ("waited", 1, "Time that jobs have spent waiting to start."),
+    )
+]
 # A group's series are removed this long after its last resource, or old queues and namespaces would pile up.
 _LINGER: Final = timedelta(minutes=10)
 
@@ -48,6 +62,12 @@ class ResourceMetrics:
     def __init__(self) -> None:
         self._last_seen: dict[_Group, datetime] = {}
         self._eviction_reasons: defaultdict[_Group, set[str]] = defaultdict(set)
+        self._use: dict[_Group, Sequence[float]] = {}  # What the next refresh adds to the counters of usage.
+
+    def add_use(self, resource: Resource, use: Sequence[float]) -> None:
+        """Counts what a job has used since the last call, in the order of `GROWING`."""
+        earlier = self._use.get(group := _group(resource))
+        self._use[group] = list(map(add, earlier, use)) if earlier else use
 
     def observe(self, old: Resource, new: Resource, now: datetime) -> None:
         """Counts what happened between two versions of a resource."""
@@ -89,6 +109,11 @@ class ResourceMetrics:
                 metric.labels(*group, label).set(count)
         for group, _ in phases:
             self._note(group, now)
+        while self._use:
+            group, use = self._use.popitem()
+            self._note(group, now)
+            for (usage, factor), figure in zip(_USAGE, use, strict=True):
+                usage.labels(*group).inc(figure * factor)
         for group in [group for group, seen in self._last_seen.items() if now - seen > _LINGER]:
             self._drop(group)
 
@@ -102,6 +127,8 @@ class ResourceMetrics:
         _PREEMPTED.remove(*group)
         _ADMISSION_WAIT.remove(*group)
         _START_LATENCY.remove(*group)
+        for usage, _ in _USAGE:
+            usage.remove(*group)
 
     def _note(self, group: _Group, now: datetime) -> None:
         """Marks the group as in use. Its series start at 0, or Prometheus would miss the first increment."""
@@ -111,12 +138,13 @@ class ResourceMetrics:
             _PREEMPTED.labels(*group)
             _ADMISSION_WAIT.labels(*group)
             _START_LATENCY.labels(*group)
+            for usage, _ in _USAGE:
+                usage.labels(*group)
         self._last_seen[group] = now
 
 
 def _group(resource: Resource) -> _Group:
-    queue = resource.status.queue or resource.labels.get(keys.QUEUE_NAME, "")
-    return _Group(resource.ref.kind.name, resource.ref.namespace, queue)
+    return _Group(resource.ref.kind.name, resource.ref.namespace, resource.queue)
 
 
 def _queued_at(resource: Resource) -> datetime:

@@ -42,6 +42,7 @@ def check_at_rest(world):
         _check_quota_is_used(job, pods)
         if job.resource and not is_deleting(job.resource):
             _check_status(job, pods)
+            world.accounts.check_at_rest(job.resource)
         else:
             require(not pods, Invariant.SETTLES, "a deleted resource has pods")
             require(not any(map(is_deleting, job.workloads())), Invariant.SETTLES, "a finalizer is left")

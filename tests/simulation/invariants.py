@@ -58,6 +58,7 @@ class Invariant(StrEnum):
     SPARED = "A base is preempted neither by its own extras nor by short demand"
     ON_TIME = "Each time of a schedule runs at most once, and as its policy says"
     COUNTED = "The status counts the executors that were preempted"
+    METERED = "The usage is what the pods and Workloads took, and readers can bring it up to date"
 
 
 class Violation(AssertionError):

@@ -126,7 +126,9 @@ class Server:
         return old if new == old else self._store(kind, old, new)
 
     def bind(self, pod):
-        return self._store("Pod", pod, pod | {"spec": pod["spec"] | {"nodeName": "node"}})
+        scheduled = {"type": "PodScheduled", "status": "True", "lastTransitionTime": self._clock.stamp()}
+        status = pod["status"] | {"conditions": [*pod["status"].get("conditions", ()), scheduled]}
+        return self._store("Pod", pod, pod | {"spec": pod["spec"] | {"nodeName": "node"}, "status": status})
 
     def delete(self, kind, name, **options):
         current = self.get(kind, name)

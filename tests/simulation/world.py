@@ -34,6 +34,7 @@ from tests.simulation.server import Server
 from tests.simulation.spark import Spark
 from tests.simulation.stateful_sets import StatefulSets
 from tests.simulation.trace import Trace
+from tests.simulation.usage import Accounts
 
 _CLASS = "WorkloadPriorityClass"
 QUOTA = 4  # The CPUs of the queue, unless a scenario changes them.
@@ -76,6 +77,7 @@ class World:
         self.operator = Operator(clock, server, pace, self.trace, faults, decide)
         self.competition = Competition(clock, server, self.invariants.lives, self.kueue, self.operator)
         self.runs = Runs(clock, server, self.kubelet, self.operator, self.invariants.lives)
+        self.accounts = Accounts(clock, server, self.operator, self.invariants.lives)
         self.jobs = []
         for kind in JOBS:
             server.listeners[kind].append(self._note_job)

@@ -1,0 +1,65 @@
+"""Builds `status.usage` for a status that is about to be written. Usage itself never causes a write."""
+
+from spark_kueue.controller.decision.amounts import NOTHING, as_rates, beyond, held_by, plus, requested_by_all
+from spark_kueue.controller.lifecycle.history import last_key, states
+from spark_kueue.controller.lifecycle.job import AnyJob
+from spark_kueue.models import reasons
+from spark_kueue.models.base import Object
+from spark_kueue.models.status import ACTIVE, FINAL, Phase, Status
+from spark_kueue.models.usage import GROWING, GROWING_FIELDS, Usage
+
+
+def usage_to_store(job: AnyJob, status: Status) -> Object | None:
+    """Returns the usage as of now, as JSON without the figures that are 0."""
+    stored, meter = job.stored.usage, job.snapshot.meter
+    state = (status.current_state or job.state).current_state_summary
+    if stored is None and (meter is None or state in FINAL):  # It ran under an operator that kept no usage.
+        return None
+    if meter and not job.delegated:
+        totals, peak = meter.totals, meter.peak
+    else:  # The job has ended, or the stored usage is that of a MultiKueue worker.
+        carried = (stored or Usage()).at(job.now)
+        totals, peak = [getattr(carried, field) for field in GROWING_FIELDS], carried.peak_executors
+    rounded = [round(total, 2) for total in totals]
+    rates = {name: round(rate, 4) for name, rate in zip(GROWING, _rates(job, status), strict=True) if rate}
+    # `time` is also how long ago a job last used anything, so it stays while nothing grows.
+    at_rest = stored and not rates and rounded == [getattr(stored, field) for field in GROWING_FIELDS]
+    time = (stored and at_rest and stored.time) or job.now
+    figures: Object = {
+        **dict(zip(GROWING, rounded, strict=True)),
+        "peakExecutors": peak,
+        "preemptions": (stored.preemptions if stored else 0) + _new_preemptions(job, status),
+        "preemptedExecutors": status.preemptions and status.preemptions.executors,
+        "time": time.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        "perSecond": rates,
+    }
+    return {"cpuSeconds": 0} | {name: value for name, value in figures.items() if value}
+
+
+def _rates(job: AnyJob, status: Status) -> tuple[float, ...]:
+    """Returns the rates at which the usage grows from now on.
+
+    Readers apply them until the next write, which may be days away. No write need follow when a terminating
+    pod ends or an extra gives its quota back, so those count as done.
+    """
+    used = held = NOTHING
+    if status.holds("Admitted"):
+        staying = [pod for pod in job.pods if pod.live and not pod.deleting]
+        used = requested_by_all(pod for pod in staying if pod.placed)
+        if job.extras:
+            extras = {each.name for each in job.extras}
+            held = requested_by_all(pod for pod in staying if pod.workload in extras)
+    state = (status.current_state or job.state).current_state_summary
+    keeps_quota = state in ACTIVE or status.reason == reasons.ADMISSION_CHECK_PENDING
+    if job.workload and keeps_quota and not job.delegated:
+        idle = beyond(plus(held, held_by(job.workload)), used)
+    else:
+        idle = NOTHING
+    return *as_rates(used), *as_rates(idle), int(status.phase == Phase.SUBMITTED)
+
+
+def _new_preemptions(job: AnyJob, status: Status) -> int:
+    if status.current_state == job.stored.current_state:
+        return 0
+    entered = states(status.state_transition_history, after=last_key(job.stored.state_transition_history))
+    return sum(state.reason == "Preempted" for state in entered)
