@@ -42,7 +42,7 @@ def submit(**flags: Any) -> None:
 
 
 @commands.command("list")
-@click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
+@options.all_namespaces
 @options.selector
 @click.option("-w", "--watch", is_flag=True, help="Go on to print each change.")
 @options.output("wide", "name", "json", "yaml")
@@ -63,6 +63,26 @@ async def status(session: "Session", name: str, output: str | None) -> None:
     from spark_kueue.cli.status import show_status
 
     await show_status(session, name, output)
+
+
+@commands.command()
+@click.option("--since", metavar="DURATION", callback=options.seconds, help="Only the last, say, 7d.")
+@click.option(
+    "--by", metavar="LABEL", multiple=True, help="A label's key, or namespace, queue or job (the default)."
+)
+@options.all_namespaces
+@options.selector
+@options.output("json", "csv")
+@options.connected
+async def usage(session: "Session", all_namespaces: bool, **flags: Any) -> None:
+    """Sum the CPU, memory and GPU time that jobs have used.
+
+    A job that began before --since counts in proportion to its time since. Deleted jobs are not counted:
+    their usage is only in the operator's metrics.
+    """
+    from spark_kueue.cli.usage import show_usage
+
+    await show_usage(session, "" if all_namespaces else session.namespace, **flags)
 
 
 @commands.command()

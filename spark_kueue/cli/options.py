@@ -85,6 +85,7 @@ namespace = _kubectl_option(
     shell_complete=functools.partial(completion.names, kind="Namespace"),
     help="The namespace, if not the context's.",
 )
+all_namespaces = click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
 selector = _kubectl_option(
     "-l", "--selector", metavar="LABELS", default="", help="Only jobs with these labels."
 )

@@ -11,7 +11,7 @@ from spark_kueue.client.failure import details
 from spark_kueue.client.jobs import JobView
 from spark_kueue.client.quota import Quota, Total
 from spark_kueue.client.scheduling import schedule_standing
-from spark_kueue.client.units import age, amount, amounts, number, span
+from spark_kueue.client.units import age, amount, amounts, number, span, time_unit
 from spark_kueue.models import keys
 from spark_kueue.models.usage import Usage
 
@@ -84,7 +84,7 @@ def _usage_facts(usage: Usage, scaled_pods: str) -> Iterator[tuple[str, str]]:
 
 def _resource_time(*seconds: float) -> str:
     """Returns a text such as `2.5 CPU-hours, 3.4 GiB-hours`, from the seconds of CPUs, GiB and GPUs."""
-    unit, size = ("hours", 3600) if max(seconds) >= 3600 else ("seconds", 1)
+    unit, size = time_unit(seconds[0])
     named = zip(("CPU", "GiB", "GPU"), (round(each / size, 1) for each in seconds), strict=True)
     return ", ".join(f"{value:,} {name}-{unit}" for name, value in named if value)
 

@@ -19,6 +19,11 @@ def span(seconds: float) -> str:
     return f"{max(int(seconds), 0)}s"
 
 
+def time_unit(seconds: float) -> tuple[str, int]:
+    """Returns the unit in which to show a usage of about this many CPU-seconds, and its length in seconds."""
+    return ("hours", 3600) if seconds >= 3600 else ("seconds", 1)
+
+
 def amounts(by_resource: Mapping[str, int]) -> str:
     """Returns a text such as `2 cpu, 2.8Gi`."""
     return ", ".join(amount(*each) for each in sorted(by_resource.items()))

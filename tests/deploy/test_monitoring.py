@@ -22,6 +22,8 @@ from e2e.sandbox.waiting import until
 
 ALERTS = CHART / "files/alerts.yaml"
 JOB = "spark-kueue"
+GPU = "nvidia.com/gpu"
+WITH_GPU = {"spark.executor.resource.gpu.amount": 1, "spark.executor.resource.gpu.vendor": "nvidia.com"}
 
 
 def promtool(*words):
@@ -106,9 +108,9 @@ def run_every_phase(tenant, prometheus):
     def scraped(query):
         until(lambda: prometheus.peaks(query), query)
 
-    tenant.queue(cpu=2)
+    tenant.queue(quota={GPU: 2}, cpu=2)
     tenant.submit("held", suspend=True)
-    tenant.submit("low", executors=1, priority=1, driver={"ready": False})
+    tenant.submit("low", executors=1, priority=1, driver={"ready": False}, conf=WITH_GPU)
     scraped('spark_kueue_resources{phase="Admitted"}')
     tenant.steer(tenant.driver("low"), ready=True)
     scraped('spark_kueue_resources{phase="Running"}')
@@ -126,7 +128,13 @@ def run_every_phase(tenant, prometheus):
 
 def test_every_query_finds_what_a_real_run_left(own_tenant, prometheus):
     run_every_phase(own_tenant, prometheus)
-    chosen = {"job": JOB, "namespace": own_tenant.name, "queue": "main", "__rate_interval": "1m"}
+    chosen = {
+        "job": JOB,
+        "namespace": own_tenant.name,
+        "queue": "main",
+        "__rate_interval": "1m",
+        "__range": "5m",
+    }
 
     for variable in dashboard()["templating"]["list"][1:]:
         series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()

@@ -6,6 +6,7 @@ A pod counts with what it requests after admission, and a Workload with what Kue
 
 import re
 import secrets
+import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
@@ -65,6 +66,22 @@ class Ledger:
         added = (change["object"] for change in self.changes if change["type"] == "ADDED")
         return [each for each in added if each["kind"] == kind]
 
+    def taken(self, resource="cpu"):
+        """The requests of the jobs' pods on nodes, and the quota of their Workloads, each times seconds."""
+        totals, rates, end = Counter(), {}, time.time()
+        for change in self.changes:
+            changed, rate = change["object"], 0
+            if change["type"] == "DELETED" or "ownerReferences" not in changed["metadata"]:
+                pass
+            elif changed["kind"] == "Workload":
+                rate = sum(_reserved(changed, role)[resource] for role in reserved_pods(changed))
+            elif "nodeName" in changed["spec"] and _can_occupy_a_node(changed):
+                rate = _requests(changed)[resource]
+            uid = changed["metadata"]["uid"]
+            totals[changed["kind"]] += float(rate - rates.get(uid, 0)) * (end - change["seen"])
+            rates[uid] = rate
+        return totals["Pod"], totals["Workload"]
+
     def _holds_idle_quota(self):
         """Whether an admitted block or wave has more slots than pods."""
         pods = Counter(map(workload_of, filter(_can_occupy_a_node, self._api.list("Pod"))))
@@ -100,7 +117,7 @@ class Ledger:
         for chunk in watch.stream(None):
             *lines, rest = (rest + chunk).split(b"\n")
             for line in lines:
-                changes.append(change := orjson.loads(line))
+                changes.append(change := orjson.loads(line) | {"seen": time.time()})
                 if change["object"]["metadata"]["name"] == self._marker:
                     watch.close()
                     return changes

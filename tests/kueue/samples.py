@@ -38,7 +38,13 @@ def stamp(seconds=0):
 
 
 def identity(name):
-    return {"namespace": "ns", "name": name, "uid": name, "resourceVersion": "1"}
+    return {
+        "namespace": "ns",
+        "name": name,
+        "uid": name,
+        "resourceVersion": "1",
+        "creationTimestamp": stamp(),
+    }
 
 
 def resource(labels=None, annotations=None):
