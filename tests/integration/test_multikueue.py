@@ -110,6 +110,9 @@ def test_the_outcome_reaches_the_manager(manager, tenant, exit_code, phase):
     assert_gone(remote)
     manager.wait_usage(0)
     assert job.status()["phase"] == phase
+    usage = job.status()["usage"]  # The worker's, and it has stopped growing.
+    assert usage["cpuSeconds"] > 0
+    assert "perSecond" not in usage
 
 
 def test_a_restart_stays_on_the_worker_and_keeps_the_quota(manager, tenant):

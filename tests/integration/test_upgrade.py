@@ -95,6 +95,8 @@ def test_an_upgrade_replaces_no_pod_and_no_workload(new_plane):
         for job in (waiting, suspended, elastic, cramped):
             succeed(job)
         assert history(tenant.api.get(APPLICATION, "finished")) == ending
+        assert "usage" not in finished.status()
+        assert all(job.status()["usage"]["cpuSeconds"] > 0 for job in (running, unseen, cluster))
         assert history(tenant.api.get(CLUSTER, "cluster")) == ["Submitted", "RunningHealthy"]
         cluster.delete()
         cluster.wait_nothing_held()

@@ -60,6 +60,7 @@ class Operator:
         self.process = None
         self.clock_error = 0  # How many seconds its machine's clock is ahead.
         self.furthest_ahead = 0
+        self.has_had_wrong_clock = False
         self.decide, self._faults = decide, faults
 
     def now(self):

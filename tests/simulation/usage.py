@@ -1,6 +1,8 @@
 """Keeps its own account of each job's CPU time, and compares `status.usage` with it."""
 
 from collections import defaultdict
+from itertools import pairwise
+from typing import NamedTuple
 
 from tests.simulation.clock import seconds_of
 from tests.simulation.invariants import Invariant, require
@@ -8,55 +10,63 @@ from tests.simulation.objects import charge, cpus, is_deleting, is_live, uid_of
 
 # The usage is also read this long after all has come to rest, which shows any error in its rates.
 _LATER_SECONDS = 10**6
+_GRACE_SECONDS = 31
+
+
+class _Entry(NamedTuple):
+    """The CPUs of a job from one change until the next."""
+
+    seconds: float
+    used: int  # By pods that have a node and do not terminate.
+    terminating: bool
+    held: int
 
 
 class Accounts:
     def __init__(self, clock, server, operator, lives):
         self._clock, self._operator, self._lives = clock, operator, lives
-        self._rates = defaultdict(list)  # By the job's UID: from when it used and left idle how many CPUs.
-        self._tails = defaultdict(
-            dict
-        )  # By the job's and the pod's UID: the most it uses while it terminates.
+        self._entries = defaultdict(list)  # By the job's UID.
+        self._tails = defaultdict(dict)  # By the job's and the pod's UID: the most that its ending may use.
         for kind in ("Pod", "Workload"):
             server.listeners[kind].append(self._note)
-        server.listeners[None].append(self._note_clock)
-        self._clock_was_wrong = False
-
-    def _note_clock(self, _):
-        self._clock_was_wrong |= bool(self._operator.clock_error)
 
     def _note(self, change):
         if not (life := self._lives.get(uid_of(change.new))):
             return
         job = uid_of(life.resource)
         placed = [pod for pod in life.pods.values() if "nodeName" in pod["spec"] and is_live(pod)]
-        for pod in filter(is_deleting, placed):
-            grace = pod["metadata"]["deletionGracePeriodSeconds"] + 1
-            self._tails[job].setdefault(uid_of(pod), cpus(pod) * grace)
+        tails = {uid_of(pod): cpus(pod) * _GRACE_SECONDS for pod in placed if is_deleting(pod)}
+        self._tails[job] |= tails
         used = sum(cpus(pod) for pod in placed if not is_deleting(pod))
         held = sum(map(charge, life.workloads.values()))
-        self._rates[job].append(
-            (self._clock.seconds, {"cpuSeconds": used, "idleCpuSeconds": max(held - used, 0)})
-        )
+        self._entries[job].append(_Entry(self._clock.seconds, used, bool(tails), held))
 
     def check_at_rest(self, resource):
-        usage = resource.get("status", {}).get("usage")
-        if self._clock_was_wrong or "status" not in resource:
+        if self._operator.has_had_wrong_clock or "status" not in resource:
             return
+        usage, job = resource["status"].get("usage"), uid_of(resource)
         require(usage, Invariant.METERED, "it has no usage")
         later = self._clock.seconds + _LATER_SECONDS
-        for name in ("cpuSeconds", "idleCpuSeconds"):
-            real, slack = self._account(uid_of(resource), name, later)
-            rate = usage.get("perSecond", {}).get(name, 0)
-            shown = usage.get(name, 0) + rate * (later - seconds_of(usage["time"]))
+        figures = {
+            "cpuSeconds": (lambda entry: entry.used, 0),
+            "idleCpuSeconds": (lambda entry: max(entry.held - entry.used, 0), self._held_while_stopping(job)),
+        }
+        for name, (rate_of, slack) in figures.items():
+            real, rate = 0, 0
+            slack += sum(self._tails[job].values())
+            for entry in self._entries[job]:
+                step = rate_of(entry) - rate
+                rate, real = rate + step, real + step * (later - entry.seconds)
+                slack += abs(step) * (self._operator.has_reacted_by(entry.seconds) - entry.seconds)
+            stored_rate = usage.get("perSecond", {}).get(name, 0)
+            shown = usage.get(name, 0) + stored_rate * (later - seconds_of(usage["time"]))
             detail = f"{name} is off by {shown - real:.1f}, where {slack:.1f} is allowed: {usage}"
             require(abs(shown - real) <= slack, Invariant.METERED, detail)
 
-    def _account(self, job, name, until):
-        """Returns the figure, and by how much the operator may be off because it saw changes late."""
-        total, slack, rate = 0, sum(self._tails[job].values()), 0
-        for time, rates in self._rates[job]:
-            step, rate = rates[name] - rate, rates[name]
-            total += step * (until - time)
-            slack += abs(step) * (self._operator.has_reacted_by(time) - time)
-        return total, slack
+    def _held_while_stopping(self, job):
+        """No status is written while the operator waits for a pod to end, so a crash can lose this quota."""
+        return sum(
+            (entry.held - entry.used) * (following.seconds - entry.seconds)
+            for entry, following in pairwise(self._entries[job])
+            if entry.terminating and entry.held > entry.used
+        )

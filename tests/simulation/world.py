@@ -121,6 +121,7 @@ class World:
         """Sets the operator's clock wrong, unless that would shorten a wait for a pod."""
         if all(job.has_no_pods() for job in self.jobs):
             self.operator.clock_error = error
+            self.operator.has_had_wrong_clock |= bool(error)
             self.operator.furthest_ahead = max(self.operator.furthest_ahead, error)
 
     def occupy(self, pods, priority=0, name="other"):
