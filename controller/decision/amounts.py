@@ -46,8 +46,11 @@ def requested_by_all(pods: Iterable[Pod]) -> Amounts:
     return total
 
 
-def held_by(workload: Workload) -> Amounts:
-    """Returns the quota that Kueue has reserved for the Workload, without what it has given back."""
+def held_by(workload: Workload, most_pods: Mapping[str, int] | None = None) -> Amounts:
+    """Returns the quota that Kueue has reserved for the Workload, without what it has given back.
+
+    `most_pods` limits how many pods of a role count.
+    """
     total, admission = NOTHING, workload.status.admission
     if admission is None or not workload.reserved or workload.holds("Finished"):
         return total
@@ -55,7 +58,7 @@ def held_by(workload: Workload) -> Amounts:
         if pods := workload.granted(each.name):
             count = each.count or workload.admitted_count(each.name)
             one_pod = {name: thousandths(str(all_)) // count for name, all_ in each.resource_usage.items()}
-            total = plus(total, _counted(one_pod), pods)
+            total = plus(total, _counted(one_pod), min(pods, (most_pods or {}).get(each.name, pods)))
     return total
 
 

@@ -30,13 +30,15 @@ def publish(
     notice: Notice | None = None,
     *,
     ready: bool = False,
+    slots: int | None = None,
     before: tuple[Step, ...] = (),
     wake_at: datetime | None = None,
     then: Sequence[Plan] = (),
 ) -> Plan:
     """Returns a plan with the steps `before`, then the status write if one is due, then the plans `then`.
 
-    `ready` is the value of the Ready condition.
+    `ready` is the value of the Ready condition. `slots` is for how many executors or workers the base keeps
+    quota, if it is about to give some back.
     """
     stored, status = job.stored, with_phase(job, backdated(job, status), notice, ready)
     if job.dialect:
@@ -51,7 +53,7 @@ def publish(
             wake_at = earliest(wake_at, due)
         else:
             body = status.replace(last_update_time=job.now, usage=None).wire()
-            if usage := usage_to_store(job, status):
+            if usage := usage_to_store(job, status, slots):
                 body["usage"] = usage
             before += (Replace(job.resource.ref, {"status": body}, status=True),)
             events += tuple(_events_for_changes(stored, status))

@@ -9,8 +9,8 @@ from spark_kueue.models.status import ACTIVE, FINAL, Phase, Status
 from spark_kueue.models.usage import GROWING, GROWING_FIELDS, Usage
 
 
-def usage_to_store(job: AnyJob, status: Status) -> Object | None:
-    """Returns the usage as of now, as JSON without the figures that are 0."""
+def usage_to_store(job: AnyJob, status: Status, slots: int | None) -> Object | None:
+    """Returns the usage as of now, as JSON without the figures that are 0. `publish` explains `slots`."""
     stored, meter = job.stored.usage, job.snapshot.meter
     state = (status.current_state or job.state).current_state_summary
     if stored is None and (meter is None or state in FINAL):  # It ran under an operator that kept no usage.
@@ -21,7 +21,8 @@ def usage_to_store(job: AnyJob, status: Status) -> Object | None:
         carried = (stored or Usage()).at(job.now)
         totals, peak = [getattr(carried, field) for field in GROWING_FIELDS], carried.peak_executors
     rounded = [round(total, 2) for total in totals]
-    rates = {name: round(rate, 4) for name, rate in zip(GROWING, _rates(job, status), strict=True) if rate}
+    growth = zip(GROWING, _rates(job, status, slots), strict=True)
+    rates = {name: round(rate, 4) for name, rate in growth if rate}
     # `time` is also how long ago a job last used anything, so it stays while nothing grows.
     at_rest = stored and not rates and rounded == [getattr(stored, field) for field in GROWING_FIELDS]
     time = (stored and at_rest and stored.time) or job.now
@@ -36,11 +37,11 @@ def usage_to_store(job: AnyJob, status: Status) -> Object | None:
     return {"cpuSeconds": 0} | {name: value for name, value in figures.items() if value}
 
 
-def _rates(job: AnyJob, status: Status) -> tuple[float, ...]:
+def _rates(job: AnyJob, status: Status, slots: int | None) -> tuple[float, ...]:
     """Returns the rates at which the usage grows from now on.
 
     Readers apply them until the next write, which may be days away. No write need follow when a terminating
-    pod ends or an extra gives its quota back, so those count as done.
+    pod ends or its quota is given back, so those count as done.
     """
     used = held = NOTHING
     if status.holds("Admitted"):
@@ -52,7 +53,8 @@ def _rates(job: AnyJob, status: Status) -> tuple[float, ...]:
     state = (status.current_state or job.state).current_state_summary
     keeps_quota = state in ACTIVE or status.reason == reasons.ADMISSION_CHECK_PENDING
     if job.workload and keeps_quota and not job.delegated:
-        idle = beyond(plus(held, held_by(job.workload)), used)
+        base = held_by(job.workload, None if slots is None else {job.scaled_role: slots})
+        idle = beyond(plus(held, base), used)
     else:
         idle = NOTHING
     return *as_rates(used), *as_rates(idle), int(status.phase == Phase.SUBMITTED)

@@ -7,6 +7,7 @@ from functools import wraps
 import pytest
 
 from e2e.sandbox.kueue import merged
+from spark_kueue.controller.decision.meter import Meter
 from spark_kueue.controller.decision.plan import ConfirmNoOthers, Delete, Plan, Replace, Together, unchanged
 from spark_kueue.controller.decision.snapshot import Resource
 from spark_kueue.controller.kinds import decide
@@ -15,6 +16,7 @@ from spark_kueue.controller.kueue import allocation, asking, held_blocks, priori
 from spark_kueue.controller.lifecycle import running, scheduled
 from spark_kueue.controller.runtime.queue import WorkQueue
 from spark_kueue.models.status import ACTIVE, STOPPING, Preemptions
+from spark_kueue.models.usage import GROWING
 from tests.simulation.invariants import Invariant
 from tests.simulation.objects import phase_of, state_of
 from tests.simulation.schedules import Failure, run, sweep
@@ -54,6 +56,11 @@ def rewriting(change):
 
 def with_raw(snapshot, raw):
     return replace(snapshot, resource=replace(snapshot.resource, raw=raw))
+
+
+@misreading
+def forgets_its_meter(snapshot):
+    return replace(snapshot, meter=Meter(0, [0] * len(GROWING), 0))
 
 
 @misreading
@@ -209,6 +216,7 @@ def broken_invariant(scenario, bug=decide):
         (sets_no_timers, "application-never_started", Invariant.SETTLES),
         (never_stops_writing, "application-plain", Invariant.SETTLES),
         (leaves_the_finalizer_of_a_deleted_resource, "cluster-queued", Invariant.QUOTA),
+        (forgets_its_meter, "application-elastic", Invariant.METERED),
         (gives_no_reason, "application-queued", Invariant.SAYS_WHY),
         (has_no_status_while_it_waits, "cluster-queued", Invariant.SAYS_WHY),
     ],

@@ -48,11 +48,14 @@ def run(cluster: Cluster) -> Plan:
         return fail(cluster, CREATE_REFUSED, _NO_PODS, guard=cluster.confirm_no_pods)
     applied = _applied_generation(cluster)
     notice, applying, edited = upkeep.notice, Plan(), applied != cluster.resource.generation
+    slots = None
     try:
         cluster.require_spec()
         if upkeep.status.queue is None or (cluster.workload and cluster.workload.admitted):
             obstacle = new_claims(cluster, cluster_objects(cluster, None)) if edited else None
             applying = _apply_spec(cluster, edited=edited, repair_only=obstacle is not None)
+            if cluster.workload and cluster.resource.generation > 1:  # An edit may have removed workers.
+                slots = quota_request(cluster).pod_sets[-1]["count"]
             if obstacle:
                 notice = _refusal(obstacle)
             elif not applying.steps:
@@ -70,7 +73,7 @@ def run(cluster: Cluster) -> Plan:
     status = upkeep.status.replace(applied_generation=applied, refused_since=missing_since)
     notice = notice if upkeep.ready else not_ready(cluster, notice)
     plans = [upkeep.plan, Plan(repairs, give_up_at, remember=applying.remember)]
-    return publish(cluster, status, notice, ready=upkeep.ready, then=plans)
+    return publish(cluster, status, notice, ready=upkeep.ready, slots=slots, then=plans)
 
 
 def after_rejection(cluster: Cluster, rejection: Rejection) -> Plan | None:
