@@ -65,7 +65,15 @@ CASES: dict[str, Case | RealSparkCase] = {
     "kubeflow": Case(
         "a burst of N of Kubeflow's API, against one of Apache's",
         1000,
-        throughput.kubeflow_burst,
+        throughput.both_apis,
+        EVERY_KIND,
+        FURTHER_KINDS,
+        alone=True,
+    ),
+    "kubeflow-paced": Case(
+        "the same, with 20 ms between two submissions",
+        1000,
+        partial(throughput.both_apis, gap=0.02),
         EVERY_KIND,
         FURTHER_KINDS,
         alone=True,

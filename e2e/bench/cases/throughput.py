@@ -57,15 +57,14 @@ async def scaling(arena: Arena, count: int) -> Figures:
     }
 
 
-async def kubeflow_burst(arena: Arena, count: int) -> Figures:
-    """Runs one burst of each API on the same operator. No two specs are equal."""
+async def both_apis(arena: Arena, count: int, gap: float = 0) -> Figures:
+    """Runs N applications of each API in turn, on the same operator. No two specs are equal."""
     lives = partial(whole_lives, arena, make=_unique(kubeflow_driver_only), race_type=KubeflowRace)
-    apache = await whole_lives(arena, count, _run_seconds(count), make=_unique(driver_only))
+    apache = await whole_lives(arena, count, _run_seconds(count), gap, make=_unique(driver_only))
     await arena.clear()
     await lives(arena.contender.warm_up)
-    kubeflow = await lives(count, _run_seconds(count))
+    kubeflow = await lives(count, _run_seconds(count), gap)
     shown = ["cpu_per_app_ms", "peak_memory_mib", "requests_per_app", "submit_to_driver_p50_ms"]
-    shown += ["beyond_run_s", "kube-apiserver_cpu_per_app_ms"]
     return {
         **{f"apache_{name}": apache[name] for name in shown},
         **{f"kubeflow_{name}": kubeflow[name] for name in shown},
