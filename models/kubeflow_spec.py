@@ -78,17 +78,17 @@ class Role(Model):
     """The pod's service account."""
     java_options: str | None = None
     """Options for the JVM."""
-    labels: _Texts = {}
+    labels: _Texts = Field(default_factory=dict)
     """The pod's labels."""
-    annotations: _Texts = {}
+    annotations: _Texts = Field(default_factory=dict)
     """The pod's annotations."""
     env: tuple[Object, ...] = ()
     """Environment variables of Spark's container."""
     env_from: tuple[Object, ...] = ()
     """ConfigMaps and Secrets whose entries become variables."""
-    env_vars: _Texts = {}
+    env_vars: _Texts = Field(default_factory=dict)
     """Environment variables, by their names."""
-    env_secret_key_refs: dict[str, SecretKey] = {}
+    env_secret_key_refs: dict[str, SecretKey] = Field(default_factory=dict)
     """Environment variables from Secrets, by their names."""
     config_maps: tuple[MountedConfigMap, ...] = ()
     """ConfigMaps to mount in Spark's container."""
@@ -108,7 +108,7 @@ class Role(Model):
     """Containers that run beside Spark's."""
     init_containers: tuple[Object, ...] = ()
     """Containers that run before Spark's."""
-    node_selector: _Texts = {}
+    node_selector: _Texts = Field(default_factory=dict)
     """The labels that the pod's node must have."""
     affinity: Object | None = None
     """The pod's affinity."""
@@ -135,9 +135,9 @@ class Driver(Role):
     """The pod's name, in place of NAME-driver."""
     kubernetes_master: str | None = None
     """The URL at which the driver reaches the API server."""
-    service_labels: _Texts = {}
+    service_labels: _Texts = Field(default_factory=dict)
     """The labels of the Service by which executors reach the driver."""
-    service_annotations: _Texts = {}
+    service_annotations: _Texts = Field(default_factory=dict)
     """The annotations of that Service."""
 
 
@@ -209,11 +209,11 @@ class Exposure(Model):
     """That port's name."""
     service_type: str = "ClusterIP"
     """The Service's type."""
-    service_labels: _Texts = {}
+    service_labels: _Texts = Field(default_factory=dict)
     """The Service's labels."""
-    service_annotations: _Texts = {}
+    service_annotations: _Texts = Field(default_factory=dict)
     """The Service's annotations."""
-    ingress_annotations: _Texts = {}
+    ingress_annotations: _Texts = Field(default_factory=dict)
     """The Ingress's annotations."""
     ingress_tls: Annotated[tuple[Object, ...], Field(alias="ingressTLS")] = ()
     """The Ingress's TLS settings."""
@@ -248,7 +248,7 @@ class KubeflowSpec(Model):
     """The application's arguments."""
     proxy_user: str | None = None
     """The user to impersonate."""
-    deps: Dependencies = Dependencies()
+    deps: Dependencies = Field(default_factory=Dependencies)
     """What the program needs besides its main file."""
     image: str | None = None
     """The image of the driver and the executors."""
@@ -260,9 +260,9 @@ class KubeflowSpec(Model):
     """Python's major version."""
     memory_overhead_factor: str | None = None
     """The share of the heap that is added as overhead."""
-    spark_conf: _Texts = {}
+    spark_conf: _Texts = Field(default_factory=dict)
     """Spark's properties."""
-    hadoop_conf: _Texts = {}
+    hadoop_conf: _Texts = Field(default_factory=dict)
     """Hadoop's properties, without the prefix `spark.hadoop.`."""
     spark_config_map: str | None = None
     """A ConfigMap that becomes SPARK_CONF_DIR."""
@@ -270,15 +270,15 @@ class KubeflowSpec(Model):
     """A ConfigMap that becomes HADOOP_CONF_DIR."""
     volumes: tuple[Object, ...] = ()
     """Volumes that containers may mount. A pod gets only those that it mounts."""
-    node_selector: _Texts = {}
+    node_selector: _Texts = Field(default_factory=dict)
     """The labels that the nodes of all pods must have."""
-    driver: Driver = Driver()
+    driver: Driver = Field(default_factory=Driver)
     """The driver pod."""
-    executor: Executor = Executor()
+    executor: Executor = Field(default_factory=Executor)
     """The executor pods."""
-    dynamic_allocation: DynamicAllocation = DynamicAllocation()
+    dynamic_allocation: DynamicAllocation = Field(default_factory=DynamicAllocation)
     """Lets the number of executors follow the work."""
-    restart_policy: RestartPolicy = RestartPolicy()
+    restart_policy: RestartPolicy = Field(default_factory=RestartPolicy)
     """Whether and when an ended application runs again."""
     failure_retries: int | None = None
     """Accepted and unused, as in Kubeflow's operator. See `restartPolicy`."""
@@ -286,7 +286,7 @@ class KubeflowSpec(Model):
     """Accepted and unused, as in Kubeflow's operator. See `restartPolicy`."""
     time_to_live_seconds: int | None = None
     """How long after its end the application is deleted."""
-    monitoring: Monitoring = Monitoring()
+    monitoring: Monitoring = Field(default_factory=Monitoring)
     """Exports the pods' metrics to Prometheus."""
     ui_options: Annotated[Exposure | None, Field(alias="sparkUIOptions")] = None
     """The Service and the Ingress of Spark's UI."""
@@ -296,7 +296,7 @@ class KubeflowSpec(Model):
     """Whether a PodDisruptionBudget protects the driver, if the operator allows that."""
     batch_scheduler: str | None = None
     """The scheduler that starts the pods as a gang."""
-    batch_scheduler_options: BatchSchedulerOptions = BatchSchedulerOptions()
+    batch_scheduler_options: BatchSchedulerOptions = Field(default_factory=BatchSchedulerOptions)
     """The settings of that gang."""
     suspend: bool = False
     """Holds the application back, or stops it if it runs. Clearing it starts a new attempt."""

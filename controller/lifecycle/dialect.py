@@ -22,4 +22,4 @@ class Dialect(Protocol):
     def build(
         self, job: Any, spec: Any, app_id: str | None, build: Callable[[Any], DriverObjects]
     ) -> DriverObjects:
-        """Returns an attempt's objects. `build` is Spark's builder, and takes a spec."""
+        """Returns an attempt's objects. `build` is Spark's builder, which takes a spec and caches nothing."""

@@ -1,13 +1,13 @@
 """Builds the driver's objects and the request to Kueue from an application's spec and pod template files."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.decision.placement import Placement
 from spark_kueue.controller.decision.plan import Plan, TemplateFile
-from spark_kueue.controller.decision.snapshot import Remembered, Resource, Snapshot
+from spark_kueue.controller.decision.snapshot import Key, Remembered, Resource, Snapshot
 from spark_kueue.controller.defaults.applying import template_files, with_defaults
 from spark_kueue.controller.defaults.layers import Defaults
 from spark_kueue.controller.kinds.application.view import Application, tolerations, view
@@ -20,6 +20,7 @@ from spark_kueue.controller.spark.driver import DriverObjects, build_driver, tem
 from spark_kueue.controller.spark.names import run_id
 from spark_kueue.models.application import ApplicationSpec
 from spark_kueue.models.base import Object, SpecError
+from spark_kueue.models.settings import Settings
 
 # An admitted job keeps its quota for this long while the server of a template file does not answer.
 _TOLERATED_OUTAGE = timedelta(minutes=1)
@@ -77,12 +78,36 @@ def driver_objects(app: Application, placements: Mapping[str, Placement] | None)
         spec = snapshot.call_cache.call(
             _with_files_merged, app.resource.raw.get("spec", {}), app.defaults, files
         )
+    build = _Builder(key, attempt, settings, files, placements, app_id, as_apache=app.dialect is None)
+    if app.dialect:
+        return app.dialect.build(app, spec, app_id, build)
+    return snapshot.call_cache.call(_Builder.__call__, build, spec)
 
-    def build(spec: ApplicationSpec) -> DriverObjects:
-        arguments = key.name, key.namespace, attempt, spec, settings, files, placements, app_id
-        return snapshot.call_cache.call(build_driver, *arguments, app.dialect is None)
 
-    return app.dialect.build(app, spec, app_id, build) if app.dialect else build(spec)
+@dataclass(slots=True)
+class _Builder:
+    """Spark's builder with every argument but the spec. Unlike a closure, the call cache can compare it."""
+
+    key: Key
+    attempt: int
+    settings: Settings
+    files: Mapping[str, Object]
+    placements: Mapping[str, Placement] | None
+    app_id: str | None
+    as_apache: bool
+
+    def __call__(self, spec: ApplicationSpec) -> DriverObjects:
+        return build_driver(
+            self.key.name,
+            self.key.namespace,
+            self.attempt,
+            spec,
+            self.settings,
+            self.files,
+            self.placements,
+            self.app_id,
+            self.as_apache,
+        )
 
 
 def quota_request(app: Application) -> Request:

@@ -56,7 +56,9 @@ class KubeflowDialect:
         ref, own = app.resource.ref, self.own_spec(app)
         attempt = attempt_of(ref.namespace, ref.name, app_id or "spark-application")
         try:
-            return build_objects(own, spec, attempt, app.resource.labels, app.snapshot.settings, build)
+            return app.snapshot.call_cache.call(
+                build_objects, own, spec, attempt, app.resource.labels, app.snapshot.settings, build
+            )
         except SpecError as error:
             raise in_own_words(own, error) from None
 
