@@ -65,7 +65,7 @@ class Resource:
         # Pydantic gives each model its own set of the fields that were given. Nothing reads those of a
         # status, and they would take a third of its memory.
         states = (status.current_state, *status.state_transition_history.values())
-        for model in filter(None, (status, *states, *status.conditions)):
+        for model in filter(None, (status, status.usage, *states, *status.conditions)):
             object.__setattr__(model, "__pydantic_fields_set__", _NO_FIELDS)
         return Resource(ref, raw, status)
 

@@ -185,7 +185,7 @@ class Reconciler:
             pods_get_changed=key.namespace in self._caches.changing_namespaces,
             family=self._caches.families.of(resource),
             active_workloads=self._caches.active_workloads,
-            meter=resource and self.meters.read(caches, resource, job[1], now),
+            meter=self.meters.read(caches, resource, job[1], now) if resource else None,
         )
         return snapshot, self._decide_on(snapshot, now)
 
