@@ -7,7 +7,9 @@ from pathlib import Path
 import click
 
 from e2e.demo import story
+from e2e.demo.page import offering_page
 from e2e.demo.screen import Screen
+from e2e.node.doorway import api_from_outside
 from e2e.node.machine import Node, missing_requirement
 from e2e.sandbox import kueue, tools
 from e2e.sandbox.cluster import Cluster
@@ -30,13 +32,16 @@ def main(svg: Path | None, inside: bool) -> None:
         )
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         options = Options(definitions=definitions(), kueue=kueue.POD_INTEGRATIONS, simulated_node=True)
-        with ControlPlane(tools.CACHE / "nodes/simulated-demo", options) as plane, Operator(plane):
+        plane = ControlPlane(tools.CACHE / "nodes/simulated-demo", options)
+        with plane, Operator(plane), offering_page(plane.kubeconfig):
             story.SimulatedStory(plane, screen).tell()
-        screen.close(f"No Spark ran: the real node {missing}.", svg)
+            screen.close(f"No Spark ran: the real node {missing}.", svg)
     else:
         with node.running():
             node.install_operator()
-            sys.exit(node.run(sys.executable, "-m", "e2e.demo", "--inside", *sys.argv[1:]))
+            with api_from_outside(node) as kubeconfig, offering_page(kubeconfig):
+                if code := node.run(sys.executable, "-m", "e2e.demo", "--inside", *sys.argv[1:]):
+                    sys.exit(code)
 
 
 main()

@@ -124,6 +124,20 @@ async def logs(session: "Session", name: str, number: int | None, **flags: Any) 
 
 
 @commands.command()
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="That port, and not any.")
+@options.connected
+async def web(session: "Session", **flags: Any) -> None:
+    """Show queues and jobs on a local page that updates by itself.
+
+    It shows all the namespaces that you may read, unless -n names one. It only reads, and runs until Ctrl-C.
+    """
+    from spark_kueue.cli.web import serve_page
+
+    await serve_page(session, click.get_current_context().params["namespace"] or "", **flags)
+
+
+@commands.command()
 @options.jobs
 @options.selector
 @options.connected

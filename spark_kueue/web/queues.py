@@ -1,0 +1,76 @@
+"""Builds the view of each queue from Kueue's objects, when a page asks for it."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from spark_kueue.client.queues.views import Entry, Queue, QueueView, Seen, entries, queues_in, view_of
+from spark_kueue.models.base import Object
+from spark_kueue.models.kinds import CLUSTER_QUEUE, LOCAL_QUEUE
+from spark_kueue.web.connection import Connection
+from spark_kueue.web.feed import Feed
+from spark_kueue.web.mirror import Claims, Mirror
+from spark_kueue.web.paging import PAGE_SIZE, Slice, page_of
+
+_REPORT_SECONDS = 2
+_REPORT_SECONDS_IF_UNSERVED = 30
+
+
+class Shown(NamedTuple):
+    queue: Queue
+    view: QueueView
+
+    def waiting(self, page: str) -> Slice[Entry]:
+        """Returns one page of the line. Its head is read too, since Kueue tells only that why it waits."""
+        part = page_of(self.queue.line, page)
+        head = self.queue.line[: min(part.start, PAGE_SIZE)]
+        shown = islice(entries([*head, *part.shown], self.queue.state), len(head), None)
+        return Slice(list(shown), part.start, part.total, part.number)
+
+
+class Queues:
+    """The ClusterQueues that a namespace can use, or with "" all of them."""
+
+    def __init__(self, connection: Connection, namespace: str) -> None:
+        self._connection, self._namespace = connection, namespace
+        self._reported: dict[str, list[Object]] = {}
+        self._cluster_queues = Mirror[Object](connection, CLUSTER_QUEUE, dict)
+        self._local_queues = Mirror[Object](connection, LOCAL_QUEUE, dict)
+        self._claims = Claims(connection)
+        self._mirrors = self._cluster_queues, self._local_queues, self._claims
+        self.feeds: list[Feed] = [*self._mirrors]
+        self._built_from: object = None
+        self._shown: dict[str, Shown] = {}
+
+    @property
+    def ready(self) -> bool:
+        """Whether each kind was read or refused. Before that, a queue would look emptier than it is."""
+        return all(each.loaded or each.refusal for each in self._mirrors)
+
+    @property
+    def complete(self) -> bool:
+        """Whether the user may see every queue."""
+        return self._cluster_queues.loaded
+
+    @property
+    def everywhere(self) -> bool:
+        return all(each.loaded and not each.namespace for each in (self._local_queues, self._claims))
+
+    def refusals(self) -> Iterator[str]:
+        """Yields why queues or their jobs are missing, where no queue's own notes say so."""
+        return (each.refusal for each in (self._local_queues, self._claims) if each.refusal)
+
+    def shown(self) -> dict[str, Shown]:
+        if (sources := [(each.loaded, each.version) for each in self._mirrors]) != self._built_from:
+            self._built_from = sources
+            self._shown = {each.state.name: Shown(each, view_of(each, PAGE_SIZE)) for each in self._queues()}
+        return self._shown
+
+    def _queues(self) -> Iterator[Queue]:
+        cluster_queues, local_queues, claims = self._cluster_queues, self._local_queues, self._claims
+        seen = Seen(
+            cluster_queues.items(), local_queues.items(), claims.items(), self.everywhere, self._reported
+        )
+        for queue in queues_in(seen) if self.ready else ():
+            if self._namespace in ("", *(each["metadata"]["namespace"] for each in queue.local_queues)):
+                yield queue
