@@ -1,11 +1,7 @@
 """`submit`: checks and creates jobs through the client, prints the result, and waits if asked to."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
-from functools import cache, partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from functools import partial
 from typing import NamedTuple
 
 from spark_kueue.cli.documents import as_list, print_object
@@ -15,18 +11,16 @@ from spark_kueue.cli.progress import UploadProgress
 from spark_kueue.cli.session import in_session
 from spark_kueue.cli.terminal import note, say, warn, write_log
 from spark_kueue.cli.waiting import wait_for_end
-from spark_kueue.client.conf_folders import ConfFolder, read_conf_folders
+from spark_kueue.client.conf_folders import ConfFolder
 from spark_kueue.client.deletion import OwningSession
 from spark_kueue.client.jobs import JobView
-from spark_kueue.client.packing import NoUploadPathError, Packed, pack
 from spark_kueue.client.pod_log import LogOptions
-from spark_kueue.client.prepare import prepare
 from spark_kueue.client.properties import resolve
 from spark_kueue.client.scheduling import application_spec
 from spark_kueue.client.session import Session
+from spark_kueue.client.staging import stage
 from spark_kueue.client.submission import NAMESPACE, IfExists, Submission
 from spark_kueue.client.submit import Submitted, ending, submit_job
-from spark_kueue.client.upload import UPLOAD_PATH, upload
 from spark_kueue.models.base import Object
 from spark_kueue.models.settings import REDACTED, Settings
 
@@ -47,41 +41,18 @@ def submit(submission: Submission, flags: Flags) -> None:
     submission = resolve(submission, warn)
     if flags.timeout is not None and not submission.wait and flags.if_exists in (None, IfExists.ATTACH):
         raise CommandError("--timeout needs --wait, --rerun-failed, --rerun or --replace", code=Exit.USAGE)
-    # As for spark-submit, the folders go with a program. A manifest says itself what its job needs.
-    folders = read_conf_folders(warn) if submission.resource else []
-    defaults = cache(partial(_read_defaults, submission, flags.kubeconfig))  # Only an upload needs them.
-    with TemporaryDirectory(prefix="spark-kueue-") as scratch:
-        packed, upload_path = _pack(submission, defaults, Path(scratch))
-        # Every job is checked before anything is uploaded or created.
-        bodies = list(prepare(packed.submission, warn, packed.local_files))
-        for body in bodies if flags.verbose else ():
-            _show_properties(body)
-        if flags.dry_run:
-            _print_manifests(bodies, flags.output, packed.uploads, folders)
-            return
-        if packed.uploads:
-            conf = defaults() | application_spec(bodies[0]).get("sparkConf", {})
-            upload(packed.uploads, upload_path, conf, UploadProgress())
+    defaults = partial(_read_defaults, submission, flags.kubeconfig)
+    on_checked = _show_properties if flags.verbose else lambda _: None
+    bodies, folders = stage(submission, warn, defaults, UploadProgress(), on_checked, dry_run=flags.dry_run)
+    if flags.dry_run:
+        output = "json" if flags.output == "json" else "yaml"
+        print_object(bodies[0] if len(bodies) == 1 else as_list(bodies), output)
+        return
     connection = flags.kubeconfig, submission.context, submission.namespace
     work = partial(_submit_each, bodies=bodies, folders=folders, flags=flags, wait=submission.wait)
     if flags.delete_on_interrupt:
         work = partial(deleting_on_interrupt, work=work)
     in_session(*connection, work)
-
-
-def _pack(
-    submission: Submission, defaults: Callable[[], dict[str, str]], scratch: Path
-) -> tuple[Packed, str]:
-    """Packs the local files, and returns them with the folder for uploads, which may be a default."""
-    upload_path = submission.conf.get(UPLOAD_PATH, "")
-    try:
-        return pack(submission, upload_path, scratch), upload_path
-    except NoUploadPathError:
-        with suppress(CommandError):  # Without a cluster, the file that is too large is the better message.
-            upload_path = defaults().get(UPLOAD_PATH, "")
-        if not upload_path:
-            raise
-    return pack(submission, upload_path, scratch), upload_path
 
 
 def _read_defaults(submission: Submission, kubeconfig: str | None) -> dict[str, str]:
@@ -94,18 +65,6 @@ def _read_defaults(submission: Submission, kubeconfig: str | None) -> dict[str, 
 
     in_session(kubeconfig, submission.context, submission.namespace or submission.conf.get(NAMESPACE), read)
     return found
-
-
-def _print_manifests(
-    bodies: list[Object], output: str | None, uploads: list[Path], folders: list[ConfFolder]
-) -> None:
-    """Prints the manifests of a dry run, and says what applying them would not deliver."""
-    if uploads:
-        warn(f"a dry run uploads nothing, and this job needs {', '.join(file.name for file in uploads)}")
-    for folder in folders:
-        files = ", ".join(folder.data)
-        warn(f"the manifest leaves out {folder.variable} ({files}), which submit would send in a Secret")
-    print_object(bodies[0] if len(bodies) == 1 else as_list(bodies), "json" if output == "json" else "yaml")
 
 
 async def _submit_each(
@@ -144,7 +103,8 @@ def _what_was_done(result: Submitted) -> str:
     return "submitted"
 
 
-def _show_properties(body: Object) -> None:
+def _show_properties(bodies: list[Object]) -> None:
     secret = Settings().redaction_regex
-    for key, value in application_spec(body).get("sparkConf", {}).items():
-        note(f"{key}={REDACTED if secret.search(f'{key}={value}') else value}")
+    for body in bodies:
+        for key, value in application_spec(body).get("sparkConf", {}).items():
+            note(f"{key}={REDACTED if secret.search(f'{key}={value}') else value}")

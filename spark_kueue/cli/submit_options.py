@@ -6,35 +6,9 @@ from typing import Any
 import click
 
 from spark_kueue.cli import completion, options
-from spark_kueue.client.submission import IMAGE, SERVICE_ACCOUNT, SUPERVISE, IfExists
+from spark_kueue.client.submission import MANIFEST_ENDINGS, SHORT_FOR, SUPERVISE, IfExists
 from spark_kueue.models.names import is_label_key, is_label_value
 
-_MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
-# Each flag is short for a property, and wins over --conf as it does in spark-submit.
-_PROPERTY_FLAGS = {
-    "image": IMAGE,
-    "service-account": SERVICE_ACCOUNT,
-    "master": "spark.master",
-    "deploy-mode": "spark.submit.deployMode",
-    "num-executors": "spark.executor.instances",
-    "executor-cores": "spark.executor.cores",
-    "executor-memory": "spark.executor.memory",
-    "total-executor-cores": "spark.cores.max",
-    "driver-cores": "spark.driver.cores",
-    "driver-memory": "spark.driver.memory",
-    "driver-java-options": "spark.driver.extraJavaOptions",
-    "driver-class-path": "spark.driver.extraClassPath",
-    "driver-library-path": "spark.driver.extraLibraryPath",
-    "jars": "spark.jars",
-    "py-files": "spark.submit.pyFiles",
-    "files": "spark.files",
-    "archives": "spark.archives",
-    "packages": "spark.jars.packages",
-    "exclude-packages": "spark.jars.excludes",
-    "repositories": "spark.jars.repositories",
-    "principal": "spark.kerberos.principal",
-    "keytab": "spark.kerberos.keytab",
-}
 # The flags of spark-submit that cannot be honoured, each with what to do instead.
 _REFUSED_FLAGS = {
     "kill": "to stop a job, run spark-kueue suspend NAME, or spark-kueue delete NAME",
@@ -53,7 +27,7 @@ _IF_EXISTS_HELP = {
 
 
 def _is_manifest(name: str) -> bool:
-    return name == "-" or name.lower().endswith(_MANIFEST_ENDINGS)
+    return name == "-" or name.lower().endswith(MANIFEST_ENDINGS)
 
 
 def _label_value(_context: click.Context, _parameter: click.Parameter, text: str | None) -> str | None:
@@ -155,7 +129,7 @@ all_flags = options.together(
     click.option("-v", "--verbose", is_flag=True, help="Print the job's properties, with secrets hidden."),
     click.option("--supervise", is_flag=True, hidden=True),
     *(_refused(flag, instead) for flag, instead in _REFUSED_FLAGS.items()),
-    *(click.option(f"--{flag}", metavar="TEXT", help=key) for flag, key in _PROPERTY_FLAGS.items()),
+    *(click.option(f"--{flag}", metavar="TEXT", help=key) for flag, key in SHORT_FOR.items()),
 )
 
 
@@ -164,7 +138,7 @@ def gathered(flags: dict[str, Any]) -> dict[str, Any]:
 
     Flags that stand for a Spark property move into `conf`, and FILE becomes `manifests` or `resource`.
     """
-    for flag, key in _PROPERTY_FLAGS.items():
+    for flag, key in SHORT_FOR.items():
         if (value := flags.pop(flag.replace("-", "_"))) is not None:
             flags["conf"][key] = value
     if flags.pop("supervise"):
@@ -189,6 +163,7 @@ def gathered(flags: dict[str, Any]) -> dict[str, Any]:
         raise click.UsageError("--time-zone and --concurrency-policy need --schedule.")
     flags["arguments"] += flags.pop("passed_on")
     flags["wait"] |= flags["delete_on_interrupt"]
+    flags["keep_driver"] = False
     chosen = [flag for flag in IfExists if flags.pop(flag.replace("-", "_"))]
     if len(chosen) > 1:
         raise click.UsageError(f"--{chosen[0]} and --{chosen[1]} do not go together.")

@@ -85,13 +85,13 @@ async def deleting_if_cancelled(
     try:
         yield owner
     except asyncio.CancelledError:
-        deleted = [job for job in await owner.jobs() if await _delete_unless_ended(session, job)]
+        deleted = [job for job in await owner.jobs() if await delete_unless_ended(session, job)]
         for job in deleted:
             on_deleted(job)
         raise
 
 
-async def _delete_unless_ended(session: Session, job: JobView, tries: int = _TRIES) -> bool:
+async def delete_unless_ended(session: Session, job: JobView, tries: int = _TRIES) -> bool:
     """Returns whether it deleted the job. It tries again through a short outage, since nobody else will."""
     try:
         raw = await session.find(job.kind, job.name, job.namespace)
@@ -103,4 +103,4 @@ async def _delete_unless_ended(session: Session, job: JobView, tries: int = _TRI
         if not error.transient or tries == 1:
             raise ClientError(f"{job.title} could not be deleted, and goes on: {error.message}") from None
     await asyncio.sleep(RETRY_SECONDS)
-    return await _delete_unless_ended(session, job, tries - 1)
+    return await delete_unless_ended(session, job, tries - 1)

@@ -14,6 +14,15 @@ class ClientError(Exception):
         self.problems = problems
 
 
+class ClusterError(ClientError):
+    """The credentials cannot be loaded, or the API server refused a request or did not answer it."""
+
+    def __init__(self, *problems: str, code: int | None = None, transient: bool = False) -> None:
+        super().__init__(*problems)
+        self.code = code  # The HTTP status, if the server answered.
+        self.transient = transient  # Whether the same call may succeed later.
+
+
 class InvalidJobError(ClientError):
     """A manifest, a pod template or a Spark property cannot be read, or cannot be used."""
 
@@ -27,7 +36,7 @@ class JobNotFoundError(ClientError):
 
 
 class JobDeletedError(ClientError):
-    """The job was deleted while the client waited for its driver."""
+    """The job was deleted, or replaced by another of its name, while the client still needed it."""
 
 
 class JobExistsError(ClientError):
@@ -38,7 +47,7 @@ class SubmitTimeoutError(ClientError):
     """The deadline passed while an earlier job of the same name was in the way. Nothing was submitted."""
 
 
-class NotInstalledError(ClientError):
+class NotInstalledError(ClusterError):
     """The cluster has no CustomResourceDefinition for a kind."""
 
 

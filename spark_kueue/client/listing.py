@@ -34,8 +34,10 @@ class Listing:
     empty unless `messages` is true, because Kueue rewords them often and each change would be reported.
     """
 
-    def __init__(self, session: Session, namespace: str, selector: str, *, messages: bool = False) -> None:
-        self._list_kind = partial(session.list, namespace=namespace, labels=selector, cached=True)
+    def __init__(
+        self, session: Session, namespace: str, selector: str, *, messages: bool = False, cached: bool = True
+    ) -> None:
+        self._list_kind = partial(session.list, namespace=namespace, labels=selector, cached=cached)
         self._watch_kind = partial(session.watch, namespace=namespace, labels=selector)
         self._messages = messages
         self._versions: dict[ResourceType, str] = {}

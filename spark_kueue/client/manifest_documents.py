@@ -8,6 +8,7 @@ from spark_kueue.kube.yaml_reader import Node, ReadError, as_kubectl_reads, read
 from spark_kueue.models.validation import FieldPath
 
 MOST_VALUES = 200_000  # The limit for one document, counted with its YAML aliases expanded.
+FROM_DATA = "the manifest"  # The source of a document that was made from a dict, and so has no lines.
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,8 @@ class Document:
 
     def place(self, path: FieldPath = ()) -> str:
         """Returns `FILE:LINE` of a field. For a missing field, it is the line of the nearest parent."""
+        if self.source == FROM_DATA:
+            return self.source
         node, line = self.node, self.node.line
         for step in path:
             if (below := _below(node, step)) is None:
@@ -36,7 +39,8 @@ def read_documents(source: str, content: bytes) -> list[Document]:
         nodes = read_nodes(content, MOST_VALUES, unique_keys=True)
         return [Document(source, as_kubectl_reads(node), node) for node in nodes]
     except ReadError as error:
-        raise InvalidJobError(f"{source}:{error.line}: {error.problem}") from None
+        place = source if source == FROM_DATA else f"{source}:{error.line}"
+        raise InvalidJobError(f"{place}: {error.problem}") from None
 
 
 def _below(node: Node, step: str | int) -> Node | None:

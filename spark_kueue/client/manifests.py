@@ -9,6 +9,7 @@ from pathlib import Path
 from spark_kueue.client.errors import InvalidJobError
 from spark_kueue.client.manifest_documents import Document, read_documents
 from spark_kueue.client.schema import faults, without_nulls
+from spark_kueue.client.submission import ManifestText
 from spark_kueue.controller.config.template_parsing import parse_template
 from spark_kueue.controller.kinds import TYPES
 from spark_kueue.models.base import Object, SpecError
@@ -59,20 +60,23 @@ class Contents:
     defaults: list[Document]  # The SparkDefaults among the other objects. They are not checked yet.
 
 
-def _read_file(name: str) -> bytes:
+def _read_file(name: str | ManifestText) -> bytes:
     """Returns the content of a file, or of standard input for `-`."""
-    try:
-        with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
-    except OSError as error:
-        raise InvalidJobError(f"{name}: {error.strerror}") from None
+    if isinstance(name, ManifestText):
+        content = name.content
+    else:
+        try:
+            with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
+                content = file.read(LARGEST_FILE + 1)
+        except OSError as error:
+            raise InvalidJobError(f"{name}: {error.strerror}") from None
     if len(content) > LARGEST_FILE:
         raise InvalidJobError(f"{name}: is larger than {LARGEST_FILE // 2**20} MiB")
     return content
 
 
 def read_manifests(
-    names: tuple[str, ...], job_name: str | None = None, *, or_defaults: bool = False
+    names: tuple[str | ManifestText, ...], job_name: str | None = None, *, or_defaults: bool = False
 ) -> Contents:
     """Reads and checks manifest files. `job_name` replaces the name of each job.
 
@@ -80,7 +84,7 @@ def read_manifests(
     a job, unless they hold defaults and `or_defaults` is set.
     """
     contents, problems = Contents([], [], []), list[str]()
-    sources = {name: "<stdin>" if name == "-" else name for name in names}
+    sources = {name: "<stdin>" if name == "-" else str(name) for name in names}
     for name, source in sources.items():
         try:
             for document in _flattened(read_documents(source, _read_file(name))):

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from typing import NamedTuple
 
@@ -34,6 +34,9 @@ class LogOptions(NamedTuple):
     tail: int = -1
     since: float | None = None
     timestamps: bool = False
+    # Goes on after a line that was read before: its time, and how many lines up to it had that time.
+    after: tuple[bytes, int] = b"", 0
+    drain: Callable[[], Awaitable[object]] | None = None  # Is awaited after each write, to slow the stream.
 
 
 class PodLog:
@@ -42,8 +45,9 @@ class PodLog:
         self._options = options
         self._container = options.container
         # The time of the last line that was passed on, and how many lines had that time.
-        self._time, self._count = b"", 0
+        self._time, self._count = options.after
         self._heard = False  # Whether the stream has sent anything since it was last checked.
+        self._draining = False
 
     async def read(self) -> bool:
         """Passes the log to `write`. Returns False if the pod was deleted before the log was complete."""
@@ -105,6 +109,8 @@ class PodLog:
                 await asyncio.wait([reading], timeout=_QUIET_SECONDS if follow else REQUEST_SECONDS)
                 if reading.done():
                     return reading.result()
+                if self._draining:  # The reader is slow, and not the stream.
+                    continue
                 excused = self._heard or (follow and (pod := await self._current()) and self._runs(pod))
                 # The stream may have sent data or ended while the pod was read.
                 if not (excused or self._heard or reading.done()):
@@ -127,6 +133,10 @@ class PodLog:
             repeats = self._write([line + b"\n" for line in lines], repeats)
             if len(rest) > _LONGEST_LINE:  # The rest of it becomes a new line with the same timestamp.
                 repeats, rest = self._write([rest], repeats), rest.partition(b" ")[0] + b" "
+            if self._options.drain:
+                self._draining = True
+                await self._options.drain()
+                self._draining, self._heard = False, True
         self._write([rest] if rest else [], repeats)
 
     def _write(self, lines: list[bytes], repeats: int) -> int:

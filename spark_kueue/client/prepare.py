@@ -47,7 +47,7 @@ def prepare(submission: Submission, warn: Warn, local_files: Sequence[Object] = 
     else:
         manifests = [Manifest(without_nulls(spark_submit.application(submission, conf, in_conf)))]
     if len(manifests) > 1 and (submission.wait or name):
-        found = f"there are {len(manifests)} in {', '.join(submission.manifests)}"
+        found = f"there are {len(manifests)} in {', '.join(map(str, submission.manifests))}"
         raise InvalidJobError(f"--wait (or {WAIT}) and --name take one job, and {found}")
     for manifest in manifests:
         body = _with_options(manifest.placed(namespace, chooser), submission, conf, warn)
@@ -186,7 +186,10 @@ def _template_locations(body: Object, settings: Settings, defaults: str | None =
 def _fallbacks(body: Object, submission: Submission) -> Object:
     """Returns what `submit` assumes for a job, unless the job or its defaults say otherwise."""
     fallbacks: Object = {}
-    if kinds.type_of(body).kind == DEFAULTED_KIND and (submission.wait or submission.resource):
+    keeps_driver = (
+        submission.wait or submission.resource or (submission.keep_driver and not submission.timing)
+    )
+    if kinds.type_of(body).kind == DEFAULTED_KIND and keeps_driver:
         # The driver pod is kept, so that the log of one that fails at once can still be read.
         kept = {"resourceRetainPolicy": "Always", "resourceRetainDurationMillis": _RETAIN_MILLIS}
         fallbacks["applicationTolerations"] = kept

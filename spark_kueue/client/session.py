@@ -1,10 +1,11 @@
 """Connects to a cluster, and makes the requests that the rest of the client is built from."""
 
 import asyncio
+import copy
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
-from typing import TypedDict, TypeVar, Unpack
+from typing import Self, TypedDict, TypeVar, Unpack
 
 from spark_kueue.client.errors import NotInstalledError, Warn
 from spark_kueue.kube.api import JSON, MERGE_PATCH, ApiError, path
@@ -30,6 +31,7 @@ class Query(TypedDict, total=False):
     labels: str  # A label selector.
     fields: str  # A field selector.
     table: bool  # Asks for a Table of the columns that kubectl shows, instead of whole objects.
+    changes_only: bool  # For a watch that needs no list: the list is cut to one item.
 
 
 class Session:
@@ -37,6 +39,12 @@ class Session:
 
     def __init__(self, api: Client, namespace: str, warn: Warn) -> None:
         self.api, self.namespace, self.warn = api, namespace, warn
+
+    def within(self, namespace: str | None) -> Self:
+        """Returns a session on the same connections, with this default namespace if one is given."""
+        other = copy.copy(self)
+        other.namespace = namespace or self.namespace
+        return other
 
     async def find(self, kind: Kind, name: str, namespace: str | None = None) -> Object | None:
         """Returns the object, or None if it does not exist."""
@@ -51,6 +59,7 @@ class Session:
         """Returns a List or a Table. A `cached` one may lag a moment, and is far cheaper for the server."""
         params, accept = _encode(query)
         params |= {"resourceVersion": "0"} if cached else {}
+        params |= {"limit": "1"} if query.get("changes_only") else {}
         try:
             listed = await self.api.request("GET", path(kind, namespace), params=params, accept=accept)
         except ApiError as error:
@@ -110,11 +119,14 @@ class Session:
                     yield LISTED, listed
                 params, accept = _encode(query)
                 params["resourceVersion"] = version
+                if query.get("changes_only"):  # Bookmarks keep the version of a quiet watch from expiring.
+                    params["allowWatchBookmarks"] = "true"
                 events = self.api.watch(path(kind, namespace), params, _WATCH_SECONDS, accept=accept)
                 async with aclosing(events):
                     async for event in events:
                         version, failing_since = event["object"]["metadata"]["resourceVersion"], None
-                        yield event["type"], event["object"]
+                        if event["type"] != "BOOKMARK":
+                            yield event["type"], event["object"]
                 failing_since = None
             except ApiError as error:
                 if error.code == 410:

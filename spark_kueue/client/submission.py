@@ -8,6 +8,32 @@ IMAGE = "spark.kubernetes.container.image"
 NAMESPACE = "spark.kubernetes.namespace"
 SERVICE_ACCOUNT = "spark.kubernetes.authenticate.driver.serviceAccountName"
 SUPERVISE = "spark.driver.supervise"
+MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
+# Each of these flags of `submit` is short for a property, and wins over --conf as it does in spark-submit.
+SHORT_FOR = {
+    "image": IMAGE,
+    "service-account": SERVICE_ACCOUNT,
+    "master": "spark.master",
+    "deploy-mode": "spark.submit.deployMode",
+    "num-executors": "spark.executor.instances",
+    "executor-cores": "spark.executor.cores",
+    "executor-memory": "spark.executor.memory",
+    "total-executor-cores": "spark.cores.max",
+    "driver-cores": "spark.driver.cores",
+    "driver-memory": "spark.driver.memory",
+    "driver-java-options": "spark.driver.extraJavaOptions",
+    "driver-class-path": "spark.driver.extraClassPath",
+    "driver-library-path": "spark.driver.extraLibraryPath",
+    "jars": "spark.jars",
+    "py-files": "spark.submit.pyFiles",
+    "files": "spark.files",
+    "archives": "spark.archives",
+    "packages": "spark.jars.packages",
+    "exclude-packages": "spark.jars.excludes",
+    "repositories": "spark.jars.repositories",
+    "principal": "spark.kerberos.principal",
+    "keytab": "spark.kerberos.keytab",
+}
 
 
 class IfExists(StrEnum):
@@ -19,10 +45,20 @@ class IfExists(StrEnum):
     REPLACE = "replace"
 
 
+class ManifestText(NamedTuple):
+    """Manifests that are in no file."""
+
+    source: str  # What messages call them.
+    content: bytes
+
+    def __str__(self) -> str:
+        return self.source
+
+
 class Submission(NamedTuple):
     """Either manifest files, or an application's file with the options that `spark-submit` takes."""
 
-    manifests: tuple[str, ...] = ()
+    manifests: tuple[str | ManifestText, ...] = ()
     resource: str | None = None  # The application's jar, its Python, SQL or R file, or its package.
     arguments: tuple[str, ...] = ()  # With manifests, they replace those of each application.
     main_class: str | None = None
@@ -40,3 +76,4 @@ class Submission(NamedTuple):
     ttl: float | None = None  # How many seconds after its end the job is deleted.
     timing: Mapping[str, str] = {}  # With these fields of a schedule's spec, a schedule is submitted.
     wait: bool = False  # Whether the caller will wait for the job and read its log.
+    keep_driver: bool = False  # Keeps the driver's pod as `wait` does, for a caller who may wait later.

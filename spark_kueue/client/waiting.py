@@ -53,19 +53,20 @@ async def wait_for(
                 if log and job.status.driver and job.status.driver != driver:
                     driver = job.status.driver
                     readers.append(asyncio.create_task(_read(session, job, driver, log, readers[-1:])))
-                    log = log._replace(tail=-1, since=None)  # Later drivers are read from their first line.
-                if _outcome(job):
+                    # Later drivers are read from their first line.
+                    log = log._replace(tail=-1, since=None, after=(b"", 0))
+                if outcome_of(job):
                     break
                 on_change(job)
         whole_log = bool(readers) and await _finish_reading(job, readers[-1])
-        return JobResult(_outcome(job) or Outcome.DELETED, job, whole_log)
+        return JobResult(outcome_of(job) or Outcome.DELETED, job, whole_log)
     except TimeoutError:
         return JobResult(Outcome.TIMED_OUT, job)
     finally:
         await cancel(readers)
 
 
-def _outcome(job: JobView) -> Outcome | None:
+def outcome_of(job: JobView) -> Outcome | None:
     serves = not job.type.runs_to_completion
     edited = serves and job.status.observed_generation not in (None, job.raw["metadata"]["generation"])
     if edited or job.restarting:

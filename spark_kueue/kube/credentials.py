@@ -11,7 +11,7 @@ from typing import Final, Self
 from spark_kueue.kube.kubeconfig.access import Access, read_access
 from spark_kueue.kube.kubeconfig.entries import Selection
 from spark_kueue.kube.kubeconfig.errors import CredentialsError
-from spark_kueue.kube.kubeconfig.files import NoContextError, find_files, select
+from spark_kueue.kube.kubeconfig.files import NoContextError, find_files, select, select_in_memory
 from spark_kueue.kube.kubeconfig.pod import default_namespace, pod_selection
 from spark_kueue.kube.kubeconfig.route import Route, route_to_cluster, web_url
 
@@ -48,14 +48,33 @@ class Credentials:
             files = find_files(kubeconfig)
             try:
                 selection = select(files, context)
-                route = route_to_cluster(selection.cluster)
             except NoContextError:
                 if kubeconfig or context or not in_pod():
                     raise
-                files, selection = [], pod_selection()
-                # A pod's proxy variables are meant for the world outside its cluster.
-                route = Route(web_url(selection.cluster.server, "KUBERNETES_SERVICE_HOST"))
-            return cls(files, selection, route, await read_access(selection, None))
+            else:
+                return await cls._from(files, selection)
+        return await cls.of_pod()
+
+    @classmethod
+    async def parse(cls, content: bytes, context: str | None = None) -> Self:
+        """Loads a context of a kubeconfig that is held in memory."""
+        with _explained():
+            return await cls._from([], select_in_memory(content, context))
+
+    @classmethod
+    async def of_pod(cls) -> Self:
+        """Loads the service account of the pod that this process runs in."""
+        with _explained():
+            if not os.environ.get("KUBERNETES_SERVICE_HOST"):
+                raise CredentialsError("this is not a pod: KUBERNETES_SERVICE_HOST is not set")
+            selection = pod_selection()
+            # A pod's proxy variables are meant for the world outside its cluster.
+            route = Route(web_url(selection.cluster.server, "KUBERNETES_SERVICE_HOST"))
+            return cls([], selection, route, await read_access(selection, None))
+
+    @classmethod
+    async def _from(cls, files: Sequence[Path], selection: Selection) -> Self:
+        return cls(files, selection, route_to_cluster(selection.cluster), await read_access(selection, None))
 
     def is_due(self) -> bool:
         """Whether `renew` should be called before the next request."""

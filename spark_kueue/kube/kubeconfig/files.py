@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Final, Literal, TypeVar
 
@@ -11,12 +11,13 @@ from pydantic import Field
 
 from spark_kueue.kube.kubeconfig.entries import Cluster, Context, Entry, Selection, User
 from spark_kueue.kube.kubeconfig.errors import CredentialsError
-from spark_kueue.kube.kubeconfig.storage import read_document
+from spark_kueue.kube.kubeconfig.storage import parse_document, read_document
 from spark_kueue.models.base import Object
 
 E = TypeVar("E", bound=Entry)
 
 _KINDS: Final = ("cluster", "user", "context")
+_IN_MEMORY: Final = "the kubeconfig"
 _NO_PATH: Final = re.compile(r'[\n"]|.{256}')
 
 
@@ -59,6 +60,16 @@ def select(files: Sequence[Path], context: str | None) -> Selection:
     configs = {file: _Config.parse(read_document(file), str(file)) for file in files if file.exists()}
     if not configs:
         raise NoContextError(f"there is no kubeconfig at {_listed(files)}")
+    return _select(configs, context)
+
+
+def select_in_memory(content: bytes, context: str | None) -> Selection:
+    """Returns a context of a kubeconfig that is in no file. Its paths start in the working folder."""
+    config = _Config.parse(parse_document(content, _IN_MEMORY), _IN_MEMORY)
+    return replace(_select({Path(_IN_MEMORY): config}, context), user_file=None)
+
+
+def _select(configs: dict[Path, _Config], context: str | None) -> Selection:
     merged = _merge(configs)
     name = context or next((each.current_context for each in configs.values() if each.current_context), "")
     if not name:

@@ -28,9 +28,10 @@ async def id_token(config: Oidc, selection: Selection) -> tuple[str, float]:
     """Returns a valid ID token, and the Unix time at which to ask again."""
     token = config.id_token
     if not token or _expiry(token) <= time.time():
+        # Most issuers accept a refresh token only once, so the new one must be saved.
+        if selection.user_file is None:
+            raise CredentialsError("the OIDC id-token has expired, and only one in a file can be renewed")
         tokens = await _refresh(config)
-        # Most issuers accept a refresh token only once, so kubectl needs the new one too.
-        assert selection.user_file
         save_tokens(selection.user_file, selection.user_name, tokens)
         token = tokens["id-token"]
     return token, _expiry(token)

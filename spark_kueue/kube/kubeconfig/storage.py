@@ -29,13 +29,17 @@ def read_file(file: str | Path, field: str) -> bytes:
 
 
 def read_document(file: Path) -> Any:
+    return parse_document(read_file(file, str(file)), str(file))
+
+
+def parse_document(content: bytes, source: str) -> Any:
     """Returns the first YAML document of a kubeconfig, or None if it is empty."""
     try:
         # With `unique_keys` off, the reader's errors quote nothing of the file.
-        documents = read_nodes(read_file(file, str(file)), _MOST_VALUES, unique_keys=False)
+        documents = read_nodes(content, _MOST_VALUES, unique_keys=False)
         return as_kubectl_reads(documents[0]) if documents else None
     except ReadError as error:
-        raise CredentialsError(f"{file}:{error.line}: {error.problem}") from None
+        raise CredentialsError(f"{source}:{error.line}: {error.problem}") from None
 
 
 def save_tokens(file: Path, user: str, tokens: Mapping[str, str]) -> None:
