@@ -20,7 +20,7 @@ from spark_kueue.models.workload_writes import MetadataFields, PodSetFields, Spe
 _PROVISIONING_PREFIX = "provreq.kueue.x-k8s.io/"
 # The job's labels that its Workloads do not get. With the origin label, MultiKueue would mistake an extra
 # for the Workload that it dispatched.
-_NOT_COPIED = {*keys.NAME_LABELS, keys.MULTIKUEUE_ORIGIN, keys.PREBUILT_WORKLOAD}
+_NOT_COPIED = {*keys.NAME_LABELS, keys.MULTIKUEUE_ORIGIN, keys.PREBUILT_WORKLOAD, keys.FIRST_PRIORITY}
 
 
 def base_workload(
@@ -32,7 +32,11 @@ def base_workload(
     annotations[keys.ADMISSION_GATED_BY] = ",".join(request.options.admission_gates)
     spec: SpecFields = {"active": True, "podSets": list(sized.pod_sets), **priority}
     spec |= {"queueName": queue or None, "maximumExecutionTimeSeconds": request.options.time_limit_seconds}
-    return _workload(job, job.workload_name, annotations, spec)
+    workload = _workload(job, job.workload_name, annotations, spec)
+    if "priority" in priority:
+        # With this, a client can order a long queue from metadata alone. A label cannot start with a minus.
+        workload["metadata"]["labels"][keys.FIRST_PRIORITY] = f"p{priority['priority']}"
+    return workload
 
 
 def size_annotations(request: Request, sized: Sized) -> dict[str, str | None]:

@@ -18,4 +18,5 @@ def history_url(
         return None
     if conf.get("spark.master", "").strip().startswith(_MASTERS_WITH_OWN_IDS):
         return None
-    return f"{settings.history_server_url.replace('{namespace}', namespace)}/history/{quote(app_id, safe='')}/jobs/"
+    server = settings.history_server_url.replace("{namespace}", namespace)
+    return f"{server}/history/{quote(app_id, safe='')}/jobs/"

@@ -1,5 +1,6 @@
 """Declares every command with its flags and help. Each imports what it needs only when it runs."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -86,6 +87,22 @@ async def usage(session: "Session", all_namespaces: bool, **flags: Any) -> None:
 
 
 @commands.command()
+@click.argument("name", required=False, shell_complete=partial(completion.names, kind="LocalQueue"))
+@options.all_namespaces
+@click.option("--all", "all_rows", is_flag=True, help="Do not cut long lists short.")
+@options.output("wide", "json", "yaml")
+@options.connected
+async def queue(session: "Session", **flags: Any) -> None:
+    """Show a queue's quota, who holds it and who waits.
+
+    NAME is a LocalQueue or a ClusterQueue. Without it, all the namespace's queues are shown.
+    """
+    from spark_kueue.cli.queues import show_queues
+
+    await show_queues(session, **flags)
+
+
+@commands.command()
 @options.job
 @options.timeout
 @options.connected
@@ -135,6 +152,23 @@ async def web(session: "Session", **flags: Any) -> None:
     from spark_kueue.cli.web import serve_page
 
     await serve_page(session, click.get_current_context().params["namespace"] or "", **flags)
+
+
+@commands.command()
+@options.job
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="The local port, if not any."
+)
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+@options.connected
+async def ui(session: "Session", **flags: Any) -> None:
+    """Open a job's Spark UI, or its page on the history server.
+
+    For a job that runs, it forwards a local port until the job ends or you press Ctrl-C.
+    """
+    from spark_kueue.cli.ui import open_ui
+
+    await open_ui(session, **flags)
 
 
 @commands.command()

@@ -9,8 +9,11 @@ from datetime import UTC, datetime
 from spark_kueue.client.explain import Explanation
 from spark_kueue.client.failure import details
 from spark_kueue.client.jobs import JobView
-from spark_kueue.client.quota import Quota, Total
+from spark_kueue.client.queues.place import Place
+from spark_kueue.client.queues.sizes import Total
+from spark_kueue.client.quota import Quota
 from spark_kueue.client.scheduling import schedule_standing
+from spark_kueue.client.ui import history_links
 from spark_kueue.client.units import age, amount, amounts, number, span, time_unit
 from spark_kueue.models import keys
 from spark_kueue.models.usage import Usage
@@ -51,10 +54,12 @@ def job_facts(job: JobView, quota: Quota) -> Iterator[tuple[str, str]]:
         named = spec.priority_class_ref.name if spec.priority_class_ref else labelled
         queue.append(f"priority {spec.priority}" + (f" ({named})" if named else ""))
     yield "Queue:", ", ".join(queue) if queue[0] else "none"
-    if usage := quota.usage:
-        nominal = sorted(usage.nominal.items())
-        used = [f"{number(name, usage.reserved[name])} of {amount(name, most)}" for name, most in nominal]
-        yield "In use:", f"{', '.join(used)}; Workloads waiting: {usage.pending_workloads}"
+    if state := quota.state:
+        nominal = sorted(state.nominal.items())
+        used = [f"{number(name, state.used[name])} of {amount(name, most)}" for name, most in nominal]
+        yield "In use:", f"{', '.join(used)}; Workloads waiting: {state.pending}"
+    if quota.place:
+        yield from _place(job, quota.place)
     if counts := job.status.executors:
         waiting = counts.requested - counts.admitted
         unadmitted = f", {waiting} without quota" if waiting else ""
@@ -63,6 +68,10 @@ def job_facts(job: JobView, quota: Quota) -> Iterator[tuple[str, str]]:
         yield "Preempted:", f"{preempted} {job.scaled_pods if preempted > 1 else job.scaled_pods[:-1]}"
     if job.status.usage:
         yield from _usage_facts(job.status.usage.at(datetime.now(UTC)), job.scaled_pods)
+    links = history_links(job)
+    for index, (attempt, link) in enumerate(reversed(links.items())):
+        is_current = attempt == job.status.current_attempt_summary.attempt_info.id
+        yield "" if index else "History:", link if is_current else f"{link} (attempt {attempt})"
 
 
 def _usage_facts(usage: Usage, scaled_pods: str) -> Iterator[tuple[str, str]]:
@@ -87,6 +96,24 @@ def _resource_time(*seconds: float) -> str:
     unit, size = time_unit(seconds[0])
     named = zip(("CPU", "GiB", "GPU"), (round(each / size, 1) for each in seconds), strict=True)
     return ", ".join(f"{value:,} {name}-{unit}" for name, value in named if value)
+
+
+def _place(job: JobView, place: Place) -> Iterator[tuple[str, str]]:
+    what = f", for more {job.scaled_pods}" if place.is_extra else ""
+    if not place.exact:
+        yield "Place:", f"{place.position} or later{what}. Workloads that you may not list may also be ahead."
+    else:
+        yield "Place:", f"{place.position}{f' of {place.length}' if place.length else ''}{what}"
+    lines = []
+    for each in place.ahead:
+        elsewhere = "" if each.owner.namespace == job.namespace else f" in {each.owner.namespace}"
+        size = f", {'+' * each.is_extra}{total(each.size)}" if each.size else ""
+        lines.append(f"{each.owner.title}{elsewhere}: priority {each.priority}, {age(each.since)} old{size}")
+    if more := place.position - 1 - len(place.ahead) - place.hidden_ahead:
+        lines.append(f"{more} more")
+    if place.hidden_ahead:
+        lines.append(f"{place.hidden_ahead} that you may not see")
+    yield from (("" if index else "Ahead:", line) for index, line in enumerate(lines))
 
 
 def causes(explanation: Explanation) -> Iterator[tuple[str, str]]:

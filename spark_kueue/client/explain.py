@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 from spark_kueue.client.failure import details, exception_message
-from spark_kueue.client.hidden_causes import Cause, hidden_cause, last_warning
+from spark_kueue.client.hidden_causes import hidden_cause, last_warning
 from spark_kueue.client.jobs import JobView
+from spark_kueue.client.queues.causes import Cause
+from spark_kueue.client.queues.place import FindPlace, read_place
 from spark_kueue.client.quota import Quota, read_quota
 from spark_kueue.client.session import Session
 from spark_kueue.controller.lifecycle.history import states
@@ -31,8 +33,9 @@ class Explanation(NamedTuple):
     attempts: list[Attempt]  # The previous attempt, if the status keeps it, and the current one.
 
 
-async def explain(session: Session, job: JobView) -> Explanation:
-    quota, attempts = await read_quota(session, job), _attempts(job)
+async def explain(session: Session, job: JobView, find_place: FindPlace = read_place) -> Explanation:
+    """A caller that watches the queues passes its own `find_place`, which saves reading the line."""
+    quota, attempts = await read_quota(session, job, find_place), _attempts(job)
     cause = await hidden_cause(session, job, quota) or Cause(job.standing[1])
     messages = [each for each in (job.status.message, cause.message) if each]
     failure = None if job.status.awaits_log else job.status.failure

@@ -20,6 +20,7 @@ LISTED = "LISTED"  # The type of a watch event that holds a whole list.
 RETRY_SECONDS = 1
 LONGEST_OUTAGE_SECONDS = 900
 _WATCH_SECONDS = 120
+_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 # Makes the API server refuse a field that an older CRD does not know, which it would otherwise drop.
 _STRICT = {"fieldValidation": "Strict"}
@@ -31,6 +32,7 @@ class Query(TypedDict, total=False):
     labels: str  # A label selector.
     fields: str  # A field selector.
     table: bool  # Asks for a Table of the columns that kubectl shows, instead of whole objects.
+    metadata: bool  # Asks a list for only the metadata of each object.
     changes_only: bool  # For a watch that needs no list: the list is cut to one item.
 
 
@@ -213,7 +215,8 @@ def _not_installed(kind: Kind) -> NotInstalledError:
 def _encode(query: Query) -> tuple[dict[str, str], str]:
     """Returns the URL's parameters and the Accept header."""
     params = {"labelSelector": query.get("labels"), "fieldSelector": query.get("fields")}
-    return {key: value for key, value in params.items() if value}, _TABLE if query.get("table") else JSON
+    accept = _TABLE if query.get("table") else _METADATA if query.get("metadata") else JSON
+    return {key: value for key, value in params.items() if value}, accept
 
 
 def _path_of(kind: Kind, target: Object) -> str:

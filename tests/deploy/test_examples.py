@@ -17,7 +17,10 @@ VALUES = sorted(set(EXAMPLES.glob("settings/*.yaml")) - {KUEUE_CONFIGURATION})
 QUEUES = sorted(EXAMPLES.glob("queues/*.yaml"))
 WITH_DEFAULTS = sorted(EXAMPLES.glob("defaults/*.yaml"))
 RIGHTS = EXAMPLES / "airflow/rights.yaml"
-JOBS = sorted(set(EXAMPLES.glob("*/*.yaml")) - {*VALUES, *QUEUES, KUEUE_CONFIGURATION, RIGHTS})
+HISTORY_SERVER = sorted(EXAMPLES.glob("history-server/*.yaml"))
+JOBS = sorted(
+    set(EXAMPLES.glob("*/*.yaml")) - {*VALUES, *QUEUES, *HISTORY_SERVER, KUEUE_CONFIGURATION, RIGHTS}
+)
 
 
 def short(path):
@@ -25,7 +28,7 @@ def short(path):
 
 
 def test_the_api_server_accepts_every_manifest(own_tenant):
-    for path in [*QUEUES, *JOBS]:
+    for path in [*QUEUES, *HISTORY_SERVER, *JOBS]:
         for manifest in yaml.safe_load_all(path.read_text()):
             assert own_tenant.api.create(manifest, dry_run=True)["metadata"]["uid"], short(path)
 

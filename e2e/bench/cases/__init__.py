@@ -8,6 +8,7 @@ from e2e.bench.arena import Arena, Figures, Setup
 from e2e.bench.cases import (
     command_line,
     contention,
+    crowd,
     elastic,
     failures,
     footprint,
@@ -137,6 +138,14 @@ CASES: dict[str, Case | RealSparkCase] = {
     "scaling": Case("a burst of N, against a tenth", 10_000, throughput.scaling, PLAIN, alone=True),
     "unrelated": Case(
         "N foreign pods, and large ConfigMaps", 50_000, footprint.unrelated, PLAIN, WHOLE_API, alone=True
+    ),
+    "crowd": Case(
+        "the commands' answers where N jobs hold or await quota",
+        10_000,
+        crowd.answer,
+        WITH_EXECUTORS,
+        Ability.ALL,
+        crowd.fill,
     ),
     "steady": Case(
         "N applications wait and N/10 run with 2N executors",

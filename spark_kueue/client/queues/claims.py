@@ -1,5 +1,6 @@
 """Reduces a Workload to what decides its place in a queue. The rules are those of Kueue 0.19."""
 
+import re
 from typing import NamedTuple
 
 from spark_kueue.controller.kinds import KINDS
@@ -10,6 +11,9 @@ from spark_kueue.models.kueue import Workload
 
 # After these evictions a Workload goes to the back of its priority. After a preemption it keeps its place.
 _EVICTIONS_THAT_REQUEUE = ("PodsReadyTimeout", "AdmissionCheck")
+# How `managedFields` names the conditions of a Workload that has done nothing but wait.
+_ONLY_WAITED = {".", *(f'k:{{"type":"{each}"}}' for each in ("QuotaReserved", "Admitted", "PodsReady"))}
+_PRIORITY = re.compile(r"p(-?\d+)")
 
 
 class Owner(NamedTuple):
@@ -20,6 +24,10 @@ class Owner(NamedTuple):
     kind: str  # For one of our kinds its short name, such as `app`. Otherwise the kind, such as `Job`.
     uid: str
     is_spark: bool
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind}/{self.name}"
 
 
 def owner_of(metadata: Object) -> Owner:
@@ -38,7 +46,7 @@ class Claim:
     Times are the API server's texts, which sort as the times do.
     """
 
-    def __init__(self, raw: Object) -> None:
+    def __init__(self, raw: Object, *, is_whole: bool = True) -> None:
         metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status", {})
         conditions = {each["type"]: each for each in status.get("conditions", ())}
         true = {name: each for name, each in conditions.items() if each["status"] == "True"}
@@ -51,6 +59,8 @@ class Claim:
         self.local_queue: str = spec.get("queueName", "")
         self.priority: int = spec.get("priority") or 0
         self.is_extra = self.owner.is_spark and keys.EXTRA_FOR_POD in annotations
+        self.digest: str | None = annotations.get(keys.POD_SETS_HASH)
+        self.is_whole = is_whole  # If not, it is a `sketch`, and has no `workload`.
         self.finished = "Finished" in true
         # The ClusterQueue whose quota it holds, and since when it has held it or has waited.
         self.holds: str | None = None
@@ -75,3 +85,21 @@ class Claim:
         if not isinstance(self._source, Workload):
             self._source = Workload.parse(self._source, "workload")
         return self._source
+
+
+def sketch(metadata: Object) -> Claim | None:
+    """Returns the claim of a Workload without quota from its metadata alone, or None if that is not enough.
+
+    The operator's labels give the queue and the priority until the spec is edited, which raises the
+    generation. `managedFields` lists the conditions, and so shows whether the Workload was ever evicted.
+    """
+    labels, managers = metadata["labels"], metadata.get("managedFields")
+    priority = _PRIORITY.fullmatch(labels[keys.FIRST_PRIORITY])
+    is_copy = keys.MULTIKUEUE_ORIGIN in labels  # Its original may have been edited.
+    if not (priority and managers) or metadata["generation"] != 1 or is_copy:
+        return None
+    for each in managers:
+        if not _ONLY_WAITED.issuperset(each.get("fieldsV1", {}).get("f:status", {}).get("f:conditions", ())):
+            return None
+    spec = {"queueName": labels.get(keys.QUEUE_NAME, ""), "priority": int(priority[1])}
+    return Claim({"metadata": metadata, "spec": spec}, is_whole=False)

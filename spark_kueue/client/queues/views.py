@@ -39,6 +39,7 @@ class QueueView(NamedTuple):
     waiting: list[Entry]  # In Kueue's order, and then those without a place.
     waiting_count: int
     exact: bool  # If not, hidden Workloads may be ahead, so that each position is only the best case.
+    reported: bool  # Whether the order is that of Kueue's visibility API.
     notes: list[str]  # Sentences about what is stopped, hidden or estimated.
 
 
@@ -52,6 +53,7 @@ class Seen:
     everywhere: bool = False  # Whether the LocalQueues and claims are those of all namespaces.
     # The items that Kueue's visibility API has returned, by ClusterQueue. The others are ordered by rule.
     reported: Mapping[str, Sequence[Object]] = field(default_factory=dict)
+    placeless_unread: bool = False  # Whether only those waiting Workloads were read that are reported.
 
 
 class Queue(NamedTuple):
@@ -63,6 +65,7 @@ class Queue(NamedTuple):
     line: list[Waiter]
     reported: bool
     everywhere: bool
+    placeless_unread: bool
 
     @property
     def hidden_waiters(self) -> int:
@@ -101,7 +104,8 @@ def queues_in(seen: Seen) -> list[Queue]:
                 [each for each in own if not (each.holds or each.finished)], state, local_queues[name]
             )
         holding = [each for each in own if each.holds]
-        queues.append(Queue(state, local_queues[name], holding, line, name in seen.reported, seen.everywhere))
+        sight = name in seen.reported, seen.everywhere, seen.placeless_unread
+        queues.append(Queue(state, local_queues[name], holding, line, *sight))
     return queues
 
 
@@ -126,6 +130,7 @@ def view_of(queue: Queue, limit: int | None) -> QueueView:
         list(entries(queue.line[:limit], queue.state)),
         len(queue.line),
         queue.exact,
+        queue.reported,
         list(_notes(queue)),
     )
 
@@ -182,6 +187,8 @@ def _notes(queue: Queue) -> Iterator[str]:
             yield "Namespaces that you may not read may also hold its quota, or wait for it."
     if not queue.exact and queue.line:
         yield "Hidden Workloads may be ahead, so each place is only the best case."
+    if queue.placeless_unread:
+        yield "With so many in line, gated and deactivated Workloads are left out. They have no place in it."
     if state.fair_sharing and queue.line:
         estimate = "" if queue.reported else " Without Kueue's visibility API, the order is an estimate."
         yield f"LocalQueues that have used less go first, so each admission may change the order.{estimate}"
