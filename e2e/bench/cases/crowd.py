@@ -67,8 +67,9 @@ def _fill(arena: Arena, count: int) -> None:
     for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
         tenant.api.delete_all(kind)  # Without Kueue, they would refuse every write.
     etcd = _Etcd(arena.plane.daemons["etcd"].command)
+    originals = [each for prefix in _STORED_AT for each in etcd.read(prefix)]
     for model, numbers in ((RUNNING, range(1, running)), (WAITING, range(running + 1, count))):
-        stored = [each for prefix in _STORED_AT for each in etcd.read(prefix) if model.encode() in each[0]]
+        stored = [(key, value) for key, value in originals if model.encode() in key]
         etcd.write(each for number in numbers for each in _copy(stored, model, number))
     tenant.queue(cpu=_CPUS_EACH * running)
     counts = {
