@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Final, Self
 
@@ -28,21 +29,26 @@ class Credentials:
     use-context` nor a replaced file moves a running process to another cluster.
     """
 
-    def __init__(self, files: Sequence[Path], selection: Selection, route: Route, first: Access) -> None:
+    def __init__(
+        self, files: Sequence[Path], selection: Selection, route: Route, first: Access, verify: bool = True
+    ) -> None:
         self.route = route
         self.namespace = selection.namespace or default_namespace()
         self.latest = first
         self._files = files
         self._selection = selection
+        self._verify = verify
         self._lock = asyncio.Lock()
         self._read_at = asyncio.get_running_loop().time()
 
     @classmethod
-    async def load(cls, kubeconfig: str | None = None, context: str | None = None) -> Self:
+    async def load(
+        cls, kubeconfig: str | None = None, context: str | None = None, verify: bool = True
+    ) -> Self:
         """Loads a kubeconfig's context.
 
         In a pod, it uses the service account if no context is found and the caller named neither a kubeconfig
-        nor a context.
+        nor a context. Without `verify`, the server's certificate is not checked.
         """
         with _explained():
             files = find_files(kubeconfig)
@@ -52,17 +58,17 @@ class Credentials:
                 if kubeconfig or context or not in_pod():
                     raise
             else:
-                return await cls._from(files, selection)
-        return await cls.of_pod()
+                return await cls._from(files, selection, verify)
+        return await cls.of_pod(verify)
 
     @classmethod
-    async def parse(cls, content: bytes, context: str | None = None) -> Self:
+    async def parse(cls, content: bytes, context: str | None = None, verify: bool = True) -> Self:
         """Loads a context of a kubeconfig that is held in memory."""
         with _explained():
-            return await cls._from([], select_in_memory(content, context))
+            return await cls._from([], select_in_memory(content, context), verify)
 
     @classmethod
-    async def of_pod(cls) -> Self:
+    async def of_pod(cls, verify: bool = True) -> Self:
         """Loads the service account of the pod that this process runs in."""
         with _explained():
             if not os.environ.get("KUBERNETES_SERVICE_HOST"):
@@ -70,11 +76,12 @@ class Credentials:
             selection = pod_selection()
             # A pod's proxy variables are meant for the world outside its cluster.
             route = Route(web_url(selection.cluster.server, "KUBERNETES_SERVICE_HOST"))
-            return cls([], selection, route, await read_access(selection, None))
+            return cls([], selection, route, await _access(selection, None, verify), verify)
 
     @classmethod
-    async def _from(cls, files: Sequence[Path], selection: Selection) -> Self:
-        return cls(files, selection, route_to_cluster(selection.cluster), await read_access(selection, None))
+    async def _from(cls, files: Sequence[Path], selection: Selection, verify: bool) -> Self:
+        route = route_to_cluster(selection.cluster)
+        return cls(files, selection, route, await _access(selection, None, verify), verify)
 
     def is_due(self) -> bool:
         """Whether `renew` should be called before the next request."""
@@ -92,7 +99,7 @@ class Credentials:
                 self._select_again()
                 try:
                     with _explained():
-                        self.latest = await read_access(self._selection, stale)
+                        self.latest = await _access(self._selection, stale, self._verify)
                 except CredentialsError:
                     if refused or self._has_expired():
                         raise
@@ -116,6 +123,17 @@ def in_pod() -> bool:
     It is not used if KUBECONFIG is set, as on a CI runner.
     """
     return bool(os.environ.get("KUBERNETES_SERVICE_HOST")) and not os.environ.get("KUBECONFIG")
+
+
+async def _access(selection: Selection, earlier: Access | None, verify: bool) -> Access:
+    if not verify:
+        change = {
+            "insecure_skip_tls_verify": True,
+            "certificate_authority": "",
+            "certificate_authority_data": "",
+        }
+        selection = replace(selection, cluster=selection.cluster.model_copy(update=change))
+    return await read_access(selection, earlier)
 
 
 @contextmanager

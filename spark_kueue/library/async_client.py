@@ -24,7 +24,7 @@ from spark_kueue.library.arguments import (
     submission_of,
 )
 from spark_kueue.library.async_job import AsyncJob
-from spark_kueue.library.connection import Connection, Load
+from spark_kueue.library.connection import Connection
 from spark_kueue.library.errors import log, public_errors, warn
 from spark_kueue.library.submitting import staged
 from spark_kueue.models.base import Object
@@ -36,7 +36,7 @@ class AsyncClient:
     Without arguments it chooses the cluster as kubectl does, or in a pod uses the pod's service account.
     `kubeconfig` is a path, and `kubeconfig_content` is a kubeconfig itself, as text or as a dict.
     `in_cluster` uses the pod's service account even if there is a kubeconfig. `namespace` is for the calls
-    and manifests that name none.
+    and manifests that name none. With `verify_tls=False`, the API server's certificate is not checked.
     """
 
     def __init__(
@@ -47,8 +47,9 @@ class AsyncClient:
         kubeconfig: PathLike | None = None,
         kubeconfig_content: str | Mapping[str, Any] | None = None,
         in_cluster: bool = False,
+        verify_tls: bool = True,
     ) -> None:
-        load: Load = partial(Credentials.load, os.fspath(kubeconfig) if kubeconfig else None, context)
+        load = partial(Credentials.load, os.fspath(kubeconfig) if kubeconfig else None, context)
         if sum((bool(kubeconfig), kubeconfig_content is not None, in_cluster)) > 1 or (
             in_cluster and context
         ):
@@ -56,14 +57,14 @@ class AsyncClient:
                 "give one of kubeconfig, kubeconfig_content and in_cluster, which has no context"
             )
         if in_cluster:
-            load = Credentials.of_pod
+            load = partial(Credentials.of_pod)
         elif kubeconfig_content is not None:
             content = kubeconfig_content
             load = partial(
                 Credentials.parse, content.encode() if isinstance(content, str) else as_json(content), context
             )
         self._context = context
-        self._connection = Connection(load, namespace)
+        self._connection = Connection(partial(load, verify=verify_tls), namespace)
 
     async def __aenter__(self) -> Self:
         return self

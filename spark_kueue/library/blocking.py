@@ -88,6 +88,7 @@ class Client:
         kubeconfig: PathLike | None = None,
         kubeconfig_content: str | Mapping[str, Any] | None = None,
         in_cluster: bool = False,
+        verify_tls: bool = True,
     ) -> None:
         self._async = AsyncClient(
             namespace=namespace,
@@ -95,6 +96,7 @@ class Client:
             kubeconfig=kubeconfig,
             kubeconfig_content=kubeconfig_content,
             in_cluster=in_cluster,
+            verify_tls=verify_tls,
         )
 
     def __enter__(self) -> Self:
