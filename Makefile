@@ -46,6 +46,8 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --python-executable "$$($(BIN)/python -m e2e.sandbox.tools airflow)/bin/python" \
+		--follow-imports silent --cache-dir .mypy_cache/airflow spark_kueue/airflow/*.py
 	$(BIN)/lint-imports
 
 # Rewrites the generated files, such as the CRDs and the reference pages. Tests check that they are current.

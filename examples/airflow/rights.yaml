@@ -1,35 +1,29 @@
-# An account with what Airflow's SparkKubernetesOperator and SparkKubernetesSensor need. Apply it in the namespace
-# of your jobs. If Airflow's workers run in the cluster, name their account in the binding instead.
+# An account with what SparkKueueOperator and SparkKueueSensor need. Apply it in the namespace of your jobs.
+# If Airflow runs in the cluster, name the accounts of its workers and its triggerer in the binding instead.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: airflow
+  name: airflow-spark-kueue
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: airflow-spark
+  name: airflow-spark-kueue
 rules:
-  - apiGroups: [sparkoperator.k8s.io]
+  - apiGroups: [spark.apache.org, sparkoperator.k8s.io]
     resources: [sparkapplications]
-    verbs: [create, get, delete]
-  - apiGroups: [sparkoperator.k8s.io]
-    resources: [sparkapplications/status]
-    verbs: [get]
+    verbs: [get, list, watch, create, delete]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, patch]
+    verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: airflow-spark
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: airflow-spark}
+  name: airflow-spark-kueue
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: airflow-spark-kueue}
 subjects:
-  - {kind: ServiceAccount, name: airflow}
+  - {kind: ServiceAccount, name: airflow-spark-kueue}

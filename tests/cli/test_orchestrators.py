@@ -1,6 +1,5 @@
 """The recipes, taken from the manual's own text."""
 
-import ast
 import re
 from pathlib import Path
 
@@ -95,27 +94,11 @@ def test_the_kubectl_script_ends_with_either_outcome(cli, tenant):
     assert waits["bad"].stderr == "sparkapplications.spark.apache.org/bad: Failed/Error\n"
 
 
-def argo_step(cli):
+def test_an_argo_step_that_is_killed_in_the_queue_and_retried_runs_its_job_once(cli, tenant):
     container = yaml.safe_load(recipe("Argo Workflows"))["spec"]["templates"][0]["container"]
-    return [
+    program, *words = (
         word.replace("{{workflow.name}}", "report-x7k2p") for word in container["command"] + container["args"]
-    ]
-
-
-def airflow_task(cli):
-    keywords = {
-        node.arg: node.value
-        for node in ast.walk(ast.parse(recipe("Airflow")))
-        if isinstance(node, ast.keyword)
-    }
-    cli.environment["MANIFEST"] = str(cli.file("report.yaml", application("report", "spark")))
-    cli.environment["JOB"] = "report-scheduled__2027-01-02T00:00:00+00:00"
-    return ["bash", "-c", ast.literal_eval(keywords["bash_command"])]
-
-
-@pytest.mark.parametrize("command", [argo_step, airflow_task])
-def test_a_step_that_is_killed_in_the_queue_and_retried_runs_its_job_once(cli, tenant, command):
-    program, *words = command(cli)
+    )
     first = cli.start(*words, program=program)
     first.expect("Submitted")
     first.process.kill()

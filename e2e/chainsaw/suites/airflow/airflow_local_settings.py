@@ -1,4 +1,4 @@
-"""Airflow's cluster policy for the suite. It fits the example's tasks to the cluster, and shortens waits."""
+"""Airflow's cluster policy for the suite. It fits the stock tasks to the cluster, and shortens waits."""
 
 import os
 from datetime import timedelta
@@ -6,6 +6,8 @@ from typing import Any
 
 
 def task_policy(task: Any) -> None:
+    if task.dag_id not in ("run_spark", "await_spark"):
+        return
     task.namespace = os.environ["NAMESPACE"]
     task.retry_delay = timedelta(seconds=3)
     task.poke_interval = 2

@@ -3,7 +3,7 @@ kind: Test
 metadata:
   name: airflow
 spec:
-  description: Real Airflow runs the example's DAGs, whose stock tasks use Kubeflow's API.
+  description: Real Airflow runs the examples' DAGs, with our operator and with its own tasks for Kubeflow's API.
   timeouts: {exec: 5m}
   steps:
     - name: has Kubeflow's API, a queue and Airflow
@@ -16,19 +16,16 @@ spec:
                 --reset-then-reuse-values --set kubeflow.enabled=true
         - apply: {file: ../../../../examples/queues/single.yaml}
         - apply: {file: ../../../../examples/airflow/rights.yaml}
+        - apply: {file: ../../../../examples/airflow/stock/rights.yaml}
         - script:
             content: |
               . ./common.sh
               mkdir -p "$AIRFLOW_HOME/dags" "$AIRFLOW_HOME/config"
-              cp "$EXAMPLES"/airflow/spark_dags.py "$EXAMPLES"/airflow/pi.yaml "$AIRFLOW_HOME/dags"
+              cp "$EXAMPLES"/airflow/dags/*.* "$EXAMPLES"/airflow/stock/spark_dags.py "$EXAMPLES"/airflow/stock/pi.yaml \
+                "$AIRFLOW_HOME/dags"
               cp airflow_local_settings.py "$AIRFLOW_HOME/config"
               env -u PYTHONPATH "$AIRFLOW" db migrate
               kubectl rollout status deployment/spark-kubernetes-operator --namespace "$OPERATOR_NAMESPACE"
-              token=$(k create token airflow)
-              kubectl config view --minify --flatten > "$SCRATCH/kubeconfig"
-              export KUBECONFIG="$SCRATCH/kubeconfig"
-              kubectl config set-credentials airflow --token="$token"
-              kubectl config set-context --current --user=airflow
       cleanup:
         - script:
             content: |
@@ -36,11 +33,27 @@ spec:
               k delete workload/urgent --ignore-not-found
               delete_jobs
 
-    - name: the operator reports a success, and deletes its job
+    - name: SparkKueueOperator runs the manual's DAG
       try:
         - script:
             content: |
               . ./common.sh
+              act_as airflow-spark-kueue
+              start_dag report
+              wait $!
+              [ "$(grep -c "Pi is roughly 3" "$SCRATCH/report.log")" = 4 ]
+      finally:
+        - script:
+            content: |
+              . ./common.sh
+              k delete sparkapplications.spark.apache.org --selector=spark.operator/airflow-dag=report --cascade=foreground
+
+    - name: the stock operator reports a success, and deletes its job
+      try:
+        - script:
+            content: |
+              . ./common.sh
+              act_as airflow
               start_spark 10 a-name-that-airflow-cuts-to-the-longest-that-a-label-may-have-and-no-less
               wait $!
               logged run_spark "Pi is roughly 3"
@@ -68,7 +81,7 @@ spec:
         - script:
             content: |
               . ./common.sh
-              sed 's/"10"/"many"/; s/airflow-pi/broken/' "$EXAMPLES/airflow/pi.yaml" | k create --filename=-
+              sed 's/"10"/"many"/; s/airflow-pi/broken/' "$EXAMPLES/airflow/stock/pi.yaml" | k create --filename=-
               export RETRIES=0
               start_spark many
               wait $! && exit 1

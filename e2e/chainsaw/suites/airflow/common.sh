@@ -24,14 +24,22 @@ finish() {
 }
 trap finish EXIT
 
-# Starts one run of a DAG, with only the rights of examples/airflow/rights.yaml.
+# Gives the DAGs only the rights of the service account $1.
+act_as() {
+  token=$(k create token "$1")
+  kubectl config view --minify --flatten > "$SCRATCH/kubeconfig"
+  kubectl --kubeconfig="$SCRATCH/kubeconfig" config set-credentials "$1" --token="$token"
+  kubectl --kubeconfig="$SCRATCH/kubeconfig" config set-context --current --user="$1" --namespace="$NAMESPACE"
+}
+
+# Starts one run of a DAG. Airflow imports spark_kueue from this checkout.
 start_dag() {
-  start "$1" env -u PYTHONPATH KUBECONFIG="$SCRATCH/kubeconfig" "$AIRFLOW" dags test "$@"
+  start "$1" env PYTHONPATH="$EXAMPLES/.." KUBECONFIG="$SCRATCH/kubeconfig" "$AIRFLOW" dags test "$@"
 }
 
 # Starts the DAG run_spark on the example's manifest, with $1 as the number of SparkPi's tasks.
 start_spark() {
-  sed "s/\"10\"/\"$1\"/; s/airflow-pi/${2:-airflow-pi}/" "$EXAMPLES/airflow/pi.yaml" > "$AIRFLOW_HOME/dags/pi.yaml"
+  sed "s/\"10\"/\"$1\"/; s/airflow-pi/${2:-airflow-pi}/" "$EXAMPLES/airflow/stock/pi.yaml" > "$AIRFLOW_HOME/dags/pi.yaml"
   start drivers kubectl -n "$NAMESPACE" get pods --watch --selector=spark-role=driver,dag_id \
     --output='jsonpath={.metadata.labels.try_number} {.metadata.uid}{"\n"}'
   start jobs kubectl -n "$NAMESPACE" get $APPLICATIONS --watch \

@@ -1,6 +1,6 @@
 """Two DAGs for Airflow's stock Spark tasks. Put this file and pi.yaml into Airflow's folder of DAGs.
 
-They need Kubeflow's API to be served (docs/kubeflow.md), queues/single.yaml and rights.yaml.
+They need Kubeflow's API to be served (docs/kubeflow.md), queues/single.yaml and this folder's rights.yaml.
 """
 
 from airflow.providers.cncf.kubernetes.operators.spark_kubernetes import SparkKubernetesOperator
