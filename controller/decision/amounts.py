@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Final, TypeAlias
 
 from spark_kueue.controller.decision.pods import Pod
@@ -14,6 +15,7 @@ Amounts: TypeAlias = tuple[int, int, int]
 
 NOTHING: Final[Amounts] = (0, 0, 0)
 _MOST = 10**24  # A quantity such as 1e999 is valid, and would overflow a float.
+_MOST_REMEMBERED_ENTRIES = 32  # A larger footprint would take much memory after its pods are gone.
 
 
 def plus(amounts: Amounts, other: Amounts, times: int = 1) -> Amounts:
@@ -63,6 +65,12 @@ def held_by(workload: Workload, most_pods: Mapping[str, int] | None = None) -> A
 
 
 def _requested(footprint: Footprint, overhead: Footprint) -> Amounts:
+    is_small = len(footprint) + len(overhead) <= _MOST_REMEMBERED_ENTRIES
+    return (_added_up if is_small else _added_up.__wrapped__)(footprint, overhead)
+
+
+@lru_cache(maxsize=256)
+def _added_up(footprint: Footprint, overhead: Footprint) -> Amounts:
     requests = charged(footprint)
     return _counted(requests + charged(overhead) if overhead else requests)
 

@@ -1,7 +1,6 @@
 """Builds `status.usage` for a status that is about to be written. Usage itself never causes a write."""
 
 from spark_kueue.controller.decision.amounts import NOTHING, as_rates, beyond, held_by, plus, requested_by_all
-from spark_kueue.controller.lifecycle.history import last_key, states
 from spark_kueue.controller.lifecycle.job import AnyJob
 from spark_kueue.models import reasons
 from spark_kueue.models.base import Object
@@ -29,7 +28,7 @@ def usage_to_store(job: AnyJob, status: Status, slots: int | None) -> Object | N
     figures: Object = {
         **dict(zip(GROWING, rounded, strict=True)),
         "peakExecutors": peak,
-        "preemptions": (stored.preemptions if stored else 0) + _new_preemptions(job, status),
+        "preemptions": (stored.preemptions if stored else 0) + _is_newly_preempted(job, status),
         "preemptedExecutors": status.preemptions and status.preemptions.executors,
         "time": time.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
         "perSecond": rates,
@@ -60,8 +59,6 @@ def _rates(job: AnyJob, status: Status, slots: int | None) -> tuple[float, ...]:
     return *as_rates(used), *as_rates(idle), int(status.phase == Phase.SUBMITTED)
 
 
-def _new_preemptions(job: AnyJob, status: Status) -> int:
-    if status.current_state == job.stored.current_state:
-        return 0
-    entered = states(status.state_transition_history, after=last_key(job.stored.state_transition_history))
-    return sum(state.reason == "Preempted" for state in entered)
+def _is_newly_preempted(job: AnyJob, status: Status) -> bool:
+    state = status.current_state
+    return state is not None and state.reason == "Preempted" and state != job.stored.current_state
