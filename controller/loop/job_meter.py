@@ -22,6 +22,7 @@ from spark_kueue.models.usage import GROWING, GROWING_FIELDS
 _ZEROS = (0.0,) * len(GROWING)
 _VANISHED = "vanished"  # Stands for the pods that the stored rates include, and that no longer exist.
 _USUAL_GRACE_SECONDS = 30
+_USUAL_OUTAGE_SECONDS = 5
 
 
 class JobMeter(Meter):
@@ -138,10 +139,10 @@ class JobMeter(Meter):
         """Estimates when the vanished pods ended."""
         if self.resource.state_name not in ACTIVE:  # They were being stopped when the usage was stored.
             return self.time + min(now - self.time, _USUAL_GRACE_SECONDS) / 2
-        # An operator that runs stores the loss of a pod, so they went while none ran. That is usually short.
+        # An operator that runs stores the loss of a pod, so they went while none ran.
         driver = next((pod for pod in pods if pod.ref.uid == self._driver_uid), None)
         driver_end = self._latest_end(driver) if driver else 0
-        return min(driver_end or now, now)
+        return min(driver_end or now, now - min(now - self.time, _USUAL_OUTAGE_SECONDS) / 2)
 
     def _waits_since(self, now: float) -> float:
         """Returns since when the job has been in its phase, or else the time of the stored usage."""

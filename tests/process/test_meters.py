@@ -12,7 +12,7 @@ from spark_kueue.models import keys
 from spark_kueue.models.application import APPLICATION, APPLICATION_TYPE
 from spark_kueue.models.settings import Settings
 from spark_kueue.models.usage import GROWING, Usage
-from tests.kinds.scene import DELETING, READY, START, Scene
+from tests.kinds.scene import ADMITTED_POD, DELETING, PENDING, READY, START, Scene
 
 RUNNING = {"phase": "Running", "currentState": {"currentStateSummary": "RunningHealthy"}}
 
@@ -162,6 +162,12 @@ def test_pods_that_vanished_count_until_they_were_replaced_or_the_driver_ended()
     assert bench.read() == {"cpuSeconds": 1000 + 3 * 200.5}
 
 
+def test_pods_that_vanished_under_a_running_driver_count_until_shortly_before_the_new_leader():
+    bench = successor(10_100)
+    bench.pod("driver", "pi")
+    assert bench.read() == {"cpuSeconds": 1000 + 3 * 10_000 - 2 * 2.5}
+
+
 def test_pods_that_were_being_stopped_do_not_count_for_a_whole_outage():
     suspended = {"phase": "Suspended", "currentState": {"currentStateSummary": "Suspended"}}
     assert successor(10_000, status=suspended).read() == {"cpuSeconds": 1000 + 3 * 15}
@@ -203,3 +209,14 @@ def test_the_stored_rates_leave_out_pods_that_terminate_or_have_no_node():
     assert usage.per_second == {"cpuSeconds": 2}
     assert [usage.at(START + timedelta(seconds=each)).cpu_seconds for each in (0, 10, 20)] == [15, 15, 35]
     assert not scene.step(1000).steps
+
+
+def test_a_preemption_is_counted_once():
+    scene = Scene().admit()
+    scene.driver(PENDING, metadata=ADMITTED_POD)
+    scene.raw["status"]["usage"] = {"cpuSeconds": 5, "time": stamp(0), "perSecond": {"cpuSeconds": 1}}
+    scene.mark("Evicted").workloads[0]["status"]["conditions"][-1]["reason"] = "Preempted"
+    scene.step(10)
+    scene.edit(driverArgs=["again"])
+    assert scene.status["observedGeneration"] == 2
+    assert scene.status["usage"] == {"cpuSeconds": 15, "preemptions": 1, "time": "2030-01-01T00:00:10.000Z"}
