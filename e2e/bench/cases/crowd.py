@@ -37,6 +37,8 @@ async def answer(arena: Arena, count: int) -> Figures:
     last = WAITING.replace("model", str(count - 1))
     return {
         "queue_s": command_seconds(arena, "queue", expected=last[:8]),
+        "usage_s": command_seconds(arena, "usage", "--since=7d", "--by=queue", expected=f" {count} "),
+        "usage_by_job_s": command_seconds(arena, "usage", "--since=7d", expected=last),
         "status_s": command_seconds(arena, "status", last, expected="Place:"),
     }
 
