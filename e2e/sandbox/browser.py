@@ -21,8 +21,8 @@ OFFLINE = (
 )
 # Pages get the same fonts on every machine.
 FONTS = """<fontconfig>
-<dir prefix="relative">usr/share/fonts</dir>
-<cachedir prefix="relative">font-cache</cachedir>
+<dir>{root}/usr/share/fonts</dir>
+<cachedir>{root}/font-cache</cachedir>
 <alias><family>system-ui</family><prefer><family>Inter</family></prefer></alias>
 <alias><family>sans</family><prefer><family>Inter</family></prefer></alias>
 <alias><family>sans-serif</family><prefer><family>Inter</family></prefer></alias>
@@ -50,4 +50,4 @@ def chromium() -> Iterator[Browser]:
 
 def _install(root: Path) -> None:
     debian.unpack(PACKAGES, root, standalone=False)
-    (root / "fonts.conf").write_text(FONTS)
+    (root / "fonts.conf").write_text(FONTS.format(root=root))
