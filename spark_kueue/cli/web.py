@@ -1,5 +1,7 @@
 """`web`: serves the local page until the command is interrupted."""
 
+import asyncio
+
 import click
 
 from spark_kueue.cli.terminal import note, say, warn
@@ -14,5 +16,6 @@ async def serve_page(session: Session, namespace: str, port: int, no_browser: bo
         if outage := server.pages.outage:
             warn(f"{outage}; trying again")
         if not no_browser:
-            click.launch(server.address_for_one_use())
+            # With a browser that runs in the terminal, this returns only when that ends.
+            await asyncio.to_thread(click.launch, server.address_for_one_use())
         await server.running

@@ -8,6 +8,7 @@ from spark_kueue.client.jobs import phase_and_reason
 from spark_kueue.client.scheduling import schedule_standing
 from spark_kueue.client.session import LISTED, Session, each_allowed, run_all
 from spark_kueue.controller.kinds import TYPES
+from spark_kueue.kube.api import ApiError
 from spark_kueue.models import keys
 from spark_kueue.models.base import Object
 from spark_kueue.models.resource_type import ResourceType
@@ -25,6 +26,7 @@ class Row(NamedTuple):
     created: str
     reason: str
     message: str
+    labels: tuple[str, ...] = ()  # Each as KEY=VALUE.
 
 
 class Listing:
@@ -32,14 +34,23 @@ class Listing:
 
     Rows come from the API server's Table format, which is much smaller than whole objects. Their messages are
     empty unless `messages` is true, because Kueue rewords them often and each change would be reported.
+    Likewise, they have labels only with `labels`.
     """
 
     def __init__(
-        self, session: Session, namespace: str, selector: str, *, messages: bool = False, cached: bool = True
+        self,
+        session: Session,
+        namespace: str,
+        selector: str,
+        *,
+        messages: bool = False,
+        labels: bool = False,
+        cached: bool = True,
     ) -> None:
         self._list_kind = partial(session.list, namespace=namespace, labels=selector, cached=cached)
         self._watch_kind = partial(session.watch, namespace=namespace, labels=selector)
-        self._messages = messages
+        self._messages, self._labels = messages, labels
+        self.forbidden: set[ResourceType] = set()  # The kinds that the user was not allowed to list.
         self._versions: dict[ResourceType, str] = {}
         self._headings: dict[ResourceType, list[str]] = {}
         self._known: dict[tuple[str, str, str], Row] = {}
@@ -62,7 +73,12 @@ class Listing:
 
     async def _list(self, *, table: bool) -> list[tuple[ResourceType, Object]]:
         async def read(each: ResourceType) -> tuple[ResourceType, Object]:
-            listed = await self._list_kind(each.kind, table=table)
+            try:
+                listed = await self._list_kind(each.kind, table=table)
+            except ApiError as error:
+                if error.code == 403:
+                    self.forbidden.add(each)
+                raise
             self._versions[each] = listed["metadata"]["resourceVersion"]
             return each, listed
 
@@ -104,14 +120,16 @@ class Listing:
             phase, reason = schedule_standing(
                 cells["State"], cells["Next Run"], cells["Reason"], cells["Suspend"]
             )
+        labels = metadata.get("labels", {})
         return Row(
             namespace=metadata["namespace"],
             name=metadata["name"],
             kind=resource_type.short_name,
             phase=phase,
-            queue=cells.get("Queue") or metadata.get("labels", {}).get(keys.QUEUE_NAME),
+            queue=cells.get("Queue") or labels.get(keys.QUEUE_NAME),
             executors=cells.get(f"{roles.scaled.title()}s") if roles else None,
             created=metadata["creationTimestamp"],
             reason=reason,
             message=(message or "") if self._messages else "",
+            labels=tuple(map("=".join, labels.items())) if self._labels else (),
         )

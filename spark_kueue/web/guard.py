@@ -4,12 +4,15 @@ The token is the first part of every path, and never a cookie. A browser sends a
 ports, so a job's forwarded UI would get them.
 """
 
+import os
 import secrets
+from pathlib import Path
 
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
 LOOPBACK = "127.0.0.1"
+_SOCKETS, _ESTABLISHED = Path("/proc/net/tcp"), "01"
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -50,7 +53,8 @@ class Guard:
             raise web.HTTPForbidden(text="Other sites may not read this page.")
         path = request.rel_url.raw_path
         given = f"{path}/"[: len(self.root)].encode(errors="replace")
-        if not (secrets.compare_digest(given, self.root.encode()) or path in self._tickets):
+        has_token = secrets.compare_digest(given, self.root.encode())
+        if not (has_token or (path in self._tickets and not _from_another_user(request, port))):
             raise web.HTTPForbidden(text="Open the whole address that spark-kueue web has printed.")
         if request.method != hdrs.METH_GET:
             raise web.HTTPMethodNotAllowed(request.method, [hdrs.METH_GET], text="This page only reads.")
@@ -58,6 +62,17 @@ class Guard:
             self._tickets.discard(path)
             raise web.HTTPFound(self.root)
         return await handler(request)
+
+
+def _from_another_user(request: web.Request, port: int | None) -> bool:
+    """Whether someone else has read a ticket and got here before the browser. Only Linux can tell."""
+    if not _SOCKETS.exists():
+        return False
+    ports = [f"{request.get_extra_info('peername', (None, 0))[1]:04X}", f"{port:04X}"]
+    rows = (line.split() for line in _SOCKETS.read_text().splitlines()[1:])
+    # A socket that is closing is listed as root's, so only an established one counts.
+    users = {int(row[7]) for row in rows if [row[1][-4:], row[2][-4:], row[3]] == [*ports, _ESTABLISHED]}
+    return not users or not users <= {os.getuid(), 0}  # Root could read the token anyway.
 
 
 async def _add_headers(_request: web.Request, response: web.StreamResponse) -> None:

@@ -6,23 +6,29 @@ from typing import NoReturn
 
 from spark_kueue.client.explain import Explanation, explain
 from spark_kueue.client.jobs import JobView
+from spark_kueue.client.queues.place import Place
 from spark_kueue.client.scheduling import is_schedule
-from spark_kueue.client.session import LISTED
+from spark_kueue.client.session import LISTED, Session
 from spark_kueue.models.base import Object
+from spark_kueue.models.kueue import Workload
 from spark_kueue.models.resource_type import ResourceType
 from spark_kueue.web.connection import Connection, first_of
 from spark_kueue.web.feed import Feed
+from spark_kueue.web.queues import Queues
 
 _SHORTEST_PAUSE = 0.3
-_LONGEST_PAUSE = 5  # Its place in the queue changes without a change of the job.
+_LONGEST_PAUSE = 5  # Its Workloads and events can change without a change of the job.
 
 
 class JobFeed(Feed):
     """The job that has a name. After a deletion it keeps the last version, until another takes the name."""
 
-    def __init__(self, connection: Connection, kind: ResourceType, namespace: str, name: str) -> None:
+    def __init__(
+        self, connection: Connection, queues: Queues, kind: ResourceType, namespace: str, name: str
+    ) -> None:
         super().__init__(connection)
         self.type, self.namespace, self.name = kind, namespace, name
+        self._queues = queues
         self.job: JobView | None = None
         self.explanation: Explanation | None = None  # A schedule has none.
         self.exists = False
@@ -58,6 +64,9 @@ class JobFeed(Feed):
     async def _explain(self) -> None:
         if raw := self._newest:
             job = JobView(raw)
-            explanation = None if is_schedule(raw) else await explain(self.session, job)
+            explanation = None if is_schedule(raw) else await explain(self.session, job, self._find_place)
             self.job, self.explanation = job, explanation
         self.exists = raw is not None
+
+    async def _find_place(self, _session: Session, cluster_queue: str, workload: Workload) -> Place | None:
+        return self._queues.place(cluster_queue, workload)

@@ -7,6 +7,7 @@ from spark_kueue.client.jobs import JobView
 from spark_kueue.client.listing import Listing, Row
 from spark_kueue.client.session import unless_hidden
 from spark_kueue.controller.kinds import TYPES
+from spark_kueue.controller.lifecycle.job import name_selector
 from spark_kueue.models.status import Phase
 from spark_kueue.web.connection import Connection
 from spark_kueue.web.feed import Feed
@@ -35,7 +36,8 @@ class JobList(Feed):
     def __init__(self, connection: Connection, namespace: str) -> None:
         super().__init__(connection)
         self._wanted = self.namespace = namespace
-        self.forbidden: list[str] = []  # The kinds that the user may not list.
+        # The kinds that the user may not list, without Kubeflow's. Those are forbidden even if not installed.
+        self.forbidden: list[str] = []
         self._entries: dict[tuple[str, str, str], _Entry] = {}
         self._newest_first: list[_Entry] | None = None
 
@@ -46,13 +48,14 @@ class JobList(Feed):
 
     async def read(self) -> None:
         namespace = self._wanted
-        self._listing = Listing(self.session, namespace, "")
+        self._listing = Listing(self.session, namespace, "", labels=True)
         rows = await unless_hidden(self._listing.rows())
-        if rows is None:
+        if rows is None or (TYPES[0] in self._listing.forbidden and not namespace):
             namespace = namespace or self.session.namespace
-            self._listing = Listing(self.session, namespace, "")
+            self._listing = Listing(self.session, namespace, "", labels=True)
             rows = await self._listing.rows()
         self.namespace, self._entries = namespace, {}
+        self.forbidden = sorted(each.kind.name for each in self._listing.forbidden if not each.kubectl_name)
         self._apply(rows)
 
     async def follow(self) -> None:
@@ -68,8 +71,9 @@ class JobList(Feed):
         return [each.row for each in found if group in ("", each.group)], Counter(e.group for e in found)
 
     def runs_of(self, schedule: JobView) -> list[Row]:
-        rows, _ = self.search(f"{schedule.name}-")
-        return [row for row in rows if row.namespace == schedule.namespace]
+        label = name_selector(schedule.type, schedule.name)
+        rows, _ = self.search(label)
+        return [row for row in rows if row.namespace == schedule.namespace and label in row.labels]
 
     def _apply(self, rows: list[Row]) -> None:
         for row in rows:
@@ -77,7 +81,7 @@ class JobList(Feed):
                 self._entries.pop(row[:3], None)
                 continue
             group = "schedules" if row.kind in _SCHEDULES else _GROUP_OF.get(row.phase, "waiting")
-            words = " ".join((*row[:4], row.queue or "", row.reason)).lower()
+            words = " ".join((*row[:4], row.queue or "", row.reason, *row.labels)).lower()
             self._entries[row[:3]] = _Entry(row.created, row, group, words)
         self._newest_first = None
         if rows:

@@ -20,22 +20,36 @@ _RETRY_SECONDS = 3
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
+class Unsent:
+    """The lines that the page has yet to get."""
+
+    def __init__(self) -> None:
+        self._lines, self._skipped = bytearray(), False
+
+    def add(self, lines: bytes) -> None:
+        self._lines += lines
+        if len(self._lines) > _MOST_BYTES:
+            line_start = self._lines.find(b"\n", -_MOST_BYTES, -1) + 1
+            del self._lines[: line_start or -_MOST_BYTES]
+            self._skipped = True
+
+    def take(self) -> str:
+        """Returns the lines that have arrived since the last call."""
+        text = _COLOUR_CODE.sub("", self._lines.decode(errors="replace"))
+        if self._skipped:
+            text = "[The log grows too fast for this page, so lines are left out.]\n" + text
+        self._lines, self._skipped = bytearray(), False
+        return text
+
+
 class LiveLog:
     def __init__(self, connection: Connection, feed: JobFeed) -> None:
         # This session's watches wait through an outage, so that the log goes on where it stopped.
         self._session = Session(connection.session.api, connection.session.namespace, lambda _: None)
         self._connection, self._feed = connection, feed
-        self._unsent, self._skipped = bytearray(), False
+        self.unsent = Unsent()
         self._shown: str | None = None  # The UID of the pod whose lines came last.
         self.note = ""  # Why no more lines come.
-
-    def take(self) -> str:
-        """Returns the lines that have arrived since the last call."""
-        text = _COLOUR_CODE.sub("", self._unsent.decode(errors="replace"))
-        if self._skipped:
-            text = "[The log grows too fast for this page, so lines are left out.]\n" + text
-        self._unsent, self._skipped = bytearray(), False
-        return text
 
     async def run(self) -> NoReturn:
         while True:
@@ -70,10 +84,11 @@ class LiveLog:
 
             def write(lines: bytes) -> None:
                 if lines and self._shown not in (None, pod.uid):
-                    self._add(f"\n[A new pod has started: {pod.name}]\n".encode())
+                    self.unsent.add(f"\n[A new pod has started: {pod.name}]\n".encode())
                 if lines:
                     self._shown = pod.uid
-                    self._add(lines)
+                    self.unsent.add(lines)
+                    self._connection.changed.send()
 
             options = LogOptions(write, tail=_FIRST_LINES)
             whole = await PodLog(self._session, job.namespace, pod.name, pod.uid, options).read()
@@ -85,14 +100,6 @@ class LiveLog:
         except (ApiError, ClientError) as error:
             self._say(f"The log cannot be read: {error}")
             return isinstance(error, ApiError) and (error.transient or error.code == 403)
-
-    def _add(self, lines: bytes) -> None:
-        self._unsent += lines
-        if len(self._unsent) > _MOST_BYTES:
-            line_start = self._unsent.find(b"\n", -_MOST_BYTES, -1) + 1
-            del self._unsent[: line_start or -_MOST_BYTES]
-            self._skipped = True
-        self._connection.changed.send()
 
     def _say(self, note: str) -> None:
         self.note = note

@@ -1,6 +1,7 @@
 """Renders the pages. Jinja escapes every value, and no template marks one as safe."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -60,7 +61,9 @@ class Pages:
 
     async def run(self) -> None:
         """Keeps what the pages show up to date."""
-        await run_all([self.connection.run(), *(each.run() for each in self.feeds)])
+        await run_all(
+            [self.connection.run(), self.queues.follow_reports(), *(each.run() for each in self.feeds)]
+        )
 
     @property
     def outage(self) -> str | None:
@@ -91,10 +94,13 @@ class Pages:
         if explanation is None:
             facts = _by_label(schedule_facts(job))
             return self._render("schedule.html", facts=facts, runs=self.jobs.runs_of(job), **values)
+        quota = explanation.quota
+        if quota.workload and quota.cluster_queue:  # The line may have moved since the job was explained.
+            quota = replace(quota, place=self.queues.place(quota.cluster_queue, quota.workload))
         return self._render(
             "job.html",
             explanation=explanation,
-            facts=_by_label(job_facts(job, explanation.quota)),
+            facts=_by_label(job_facts(job, quota)),
             causes=_paragraphs(causes(explanation)),
             lanes=lanes(explanation.attempts, datetime.now(UTC)),
             history=history_links(job),

@@ -1,12 +1,18 @@
 """Builds the view of each queue from Kueue's objects, when a page asks for it."""
 
+import asyncio
+import time
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
+from spark_kueue.client.queues.place import Place, place_in
+from spark_kueue.client.queues.state import queue_state
 from spark_kueue.client.queues.views import Entry, Queue, QueueView, Seen, entries, queues_in, view_of
+from spark_kueue.client.queues.visibility import reported_line
 from spark_kueue.models.base import Object
 from spark_kueue.models.kinds import CLUSTER_QUEUE, LOCAL_QUEUE
+from spark_kueue.models.kueue import Workload
 from spark_kueue.web.connection import Connection
 from spark_kueue.web.feed import Feed
 from spark_kueue.web.mirror import Claims, Mirror
@@ -65,6 +71,36 @@ class Queues:
             self._built_from = sources
             self._shown = {each.state.name: Shown(each, view_of(each, PAGE_SIZE)) for each in self._queues()}
         return self._shown
+
+    def place(self, cluster_queue: str, workload: Workload) -> Place | None:
+        shown = self.shown().get(cluster_queue)
+        return place_in(shown.queue, workload) if shown else None
+
+    async def follow_reports(self) -> NoReturn:
+        """Asks Kueue's visibility API for the lines that cannot be worked out from what the user sees.
+
+        It cannot be watched, and it returns a whole line each time, so it is not asked about the others.
+        """
+        while True:
+            began, reported = time.monotonic(), dict[str, list[Object]]()
+            unsure = list(self._unsure())
+            for queue in unsure:
+                line = await reported_line(self._connection.session, queue.state.name, queue.local_queues)
+                if line is not None:
+                    reported[queue.state.name] = line
+            if reported != self._reported:
+                self._reported, self._built_from = reported, None
+                self._connection.changed.send()
+            pause = _REPORT_SECONDS_IF_UNSERVED if unsure and not reported else _REPORT_SECONDS
+            await asyncio.sleep(max(pause, 4 * (time.monotonic() - began)))
+
+    def _unsure(self) -> Iterator[Queue]:
+        states = (queue_state("", each) for each in self._cluster_queues.items())
+        if self.everywhere and not any(each.fair_sharing for each in states):
+            return  # This saves building the views while no page is open.
+        for queue, _ in self.shown().values():
+            if queue.line and (queue.state.fair_sharing or not queue.everywhere):
+                yield queue
 
     def _queues(self) -> Iterator[Queue]:
         cluster_queues, local_queues, claims = self._cluster_queues, self._local_queues, self._claims

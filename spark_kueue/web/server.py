@@ -89,7 +89,7 @@ class Server:
             return html(self.pages.job(feed), 404 if feed.loaded and not feed.exists else 200)
         log = LiveLog(connection, feed)
         content = Content(
-            lambda _: self.pages.job(feed, log.note), [feed.run, log.run], log.take, feed.settled
+            lambda _: self.pages.job(feed, log.note), [feed.run, log.run], log.unsent.take, feed.settled
         )
         return await send_updates(request, content, connection.changed)
 
@@ -113,7 +113,7 @@ class Server:
         namespace, kind, name = (request.match_info[key] for key in ("namespace", "kind", "name"))
         if not (is_dns_label(namespace) and kind in _TYPES and is_subdomain(name)):
             raise web.HTTPNotFound(text="No job can have this address.")
-        return JobFeed(self.pages.connection, _TYPES[kind], namespace, name)
+        return JobFeed(self.pages.connection, self.pages.queues, _TYPES[kind], namespace, name)
 
 
 @asynccontextmanager
