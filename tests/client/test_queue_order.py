@@ -117,12 +117,12 @@ async def test_of_a_long_reported_line_only_the_rows_shown_are_read():
     read = []
 
     async def request(_method, path, params=None, accept=None):
-        *_, plural, name = path.split("/")
+        name = path.rpartition("/")[2]
         if name == "pendingworkloads":
             return {"items": items[: int(params.get("limit", 1000))]}
-        if plural == "workloads":
-            read.append(name)
-            return workloads[name]
+        if name == "workloads" and params["fieldSelector"].startswith("metadata.name="):
+            read.append(params["fieldSelector"].partition("=")[2])
+            return {"items": [workloads[read[-1]]]}
         if name == "workloads" and not params["fieldSelector"].endswith("=shared"):
             raise ApiError(500, "", "the waiting Workloads were listed")
         return {

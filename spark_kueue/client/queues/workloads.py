@@ -4,7 +4,7 @@ Encoding 10,000 whole Workloads takes the server two seconds, and their metadata
 waiting Workload is read whole only if it is shown, or if its metadata does not tell its place.
 """
 
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection
 
 from spark_kueue.client.queues.claims import Claim, sketch
 from spark_kueue.client.session import Session, run_all, unless_hidden
@@ -43,8 +43,7 @@ class Workloads:
             namespaces = {namespace for namespace, _ in names}
             await run_all(unless_hidden(self._whole(each, _RESERVED_IN)) for each in namespaces)
         else:
-            reads = (unless_hidden(self._session.find(WORKLOAD, name, space)) for space, name in names)
-            self._keep(map(Claim, filter(None, await run_all(reads))))
+            await run_all(unless_hidden(self._whole(space, f"metadata.name={name}")) for space, name in names)
 
     async def _in_each_namespace(self, read: Callable[[str], Awaitable[bool]], *, try_all: bool) -> None:
         if not (try_all and await unless_hidden(read(""))):
@@ -73,8 +72,5 @@ class Workloads:
         listed: Object = await self._session.list(
             WORKLOAD, namespace, cached=True, fields=fields, labels=labels
         )
-        self._keep(map(Claim, listed["items"]))
+        self.claims |= {(each.namespace, each.name): each for each in map(Claim, listed["items"])}
         return True
-
-    def _keep(self, claims: Iterable[Claim]) -> None:
-        self.claims |= {(each.namespace, each.name): each for each in claims}
