@@ -78,16 +78,16 @@ _RERUN = "Submit it again if it has ended. restartPolicy: OnInfrastructureFailur
 WAITING_FOR_QUOTA = Waiting("WaitingForQuota").means(
     "The quota that it needs is in use.",
     "Wait, ask for fewer or smaller executors, or raise its priority with the label "
-    f"{keys.PRIORITY_CLASS}. To see who holds the quota: spark-kueue list -A",
+    f"{keys.PRIORITY_CLASS}. To see who holds the quota: spark-kueue queue{{n}}",
 )
 PENDING = Waiting("Pending", "PendingEvaluation", "Waiting", "OnHold", "Submitted").means(
     "Kueue has not admitted it yet. It skips a job while a similar one does not fit.",
-    f"If this lasts, see why the jobs before it wait (spark-kueue list{{n}}), or run: {_DOCTOR}",
+    f"If this lasts, see why the jobs before it wait (spark-kueue queue{{n}}), or run: {_DOCTOR}",
 )
 BEHIND_OTHER_JOBS = Waiting("BehindOtherJobs").means(
     "Its queue is StrictFIFO, so Kueue looks at it only once all jobs before it have been admitted.",
     f"Wait, or raise its priority with the label {keys.PRIORITY_CLASS}. To see why the first job waits: "
-    "spark-kueue list -A",
+    "spark-kueue queue{n}",
 )
 WAITING_FOR_PREEMPTED = Waiting("WaitingForPreemptedWorkloads").means(
     "Kueue is preempting other jobs to make room.", "It starts once their pods have stopped."

@@ -160,6 +160,7 @@ def test_a_long_line_is_cut_and_its_text_stays_text(cli, tenant):
         "uid": "1",
     }
     odd = bare_workload("odd", "main", priority=1)
+    odd["spec"]["podSets"][0]["template"]["spec"]["containers"][0]["resources"]["requests"]["memory"] = "1e99"
     tenant.api.create(odd | {"metadata": {"name": "odd", "ownerReferences": [owner]}})
     wait_counts(tenant, 0, 23)
     shown = cli.in_terminal("queue", "-owide")

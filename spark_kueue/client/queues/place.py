@@ -8,6 +8,7 @@ from spark_kueue.client.queues.order import Waiter
 from spark_kueue.client.queues.reading import known_local_queues, read_queues
 from spark_kueue.client.queues.views import Entry, Queue, entries
 from spark_kueue.client.session import Session
+from spark_kueue.controller.kueue.explanations import is_evaluated
 from spark_kueue.models import keys
 from spark_kueue.models.kueue import Workload
 
@@ -22,7 +23,7 @@ class Place(NamedTuple):
     is_extra: bool  # Whether the job runs, and this is the place of its next executors or workers.
     ahead: list[Entry]  # The first few of those ahead that the user may see.
     hidden_ahead: int  # How many of those before `position` the user may not see.
-    twins: list[Workload]  # Some Workloads in the line that may have the same pods.
+    twins: list[Workload]  # If Kueue has skipped the job, some Workloads that may have the same pods.
 
 
 FindPlace: TypeAlias = Callable[[Session, str, Workload], Awaitable[Place | None]]
@@ -59,4 +60,5 @@ def place_in(queue: Queue, workload: Workload) -> Place | None:
 
 def _twins(queue: Queue, workload: Workload) -> Iterator[Waiter]:
     digest = workload.metadata.annotations.get(keys.POD_SETS_HASH)
-    return islice((each for each in queue.line if not each.claim or each.claim.digest == digest), _TWINS)
+    alike = (each for each in queue.line if not each.claim or each.claim.digest == digest)
+    return islice(alike, 0 if is_evaluated(workload) else _TWINS)

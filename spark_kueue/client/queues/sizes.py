@@ -10,6 +10,10 @@ from dataclasses import dataclass, field
 from spark_kueue.models.footprint import charged, is_resource, thousandths
 from spark_kueue.models.kueue import Workload
 
+_LARGEST = (
+    1000 * 2**63
+)  # A request may be as large as 1e999, which no unit can show. Kueue counts in 64 bits.
+
 
 @dataclass(slots=True)
 class Total:
@@ -22,7 +26,8 @@ class Total:
     def add(self, count: int, each: Mapping[str, int], flavors: Iterable[str] = ()) -> None:
         self.pods += count
         self.flavors.update(flavors)
-        self.amounts.update({name: count * amount for name, amount in each.items() if is_resource(name)})
+        for name in filter(is_resource, each):
+            self.amounts[name] += count * min(each[name], _LARGEST)
 
 
 def asked(workload: Workload, *, at_least: bool = False) -> Total:
