@@ -86,12 +86,8 @@ def _record(app: Application, driver: Pod) -> Plan:
     queue = app.workload.spec.queue_name if app.workload else app.status.queue or ""
     status = enter(app, StateName.DRIVER_REQUESTED, "The driver pod was created.")
     status = status.replace(driver=driver_record(app, driver))
-    link = history_url(
-        app.snapshot.settings,
-        driver.ref.namespace,
-        app.spec.spark_conf,
-        driver.driver and driver.driver.app_id,
-    )
+    app_id = driver.driver.app_id if driver.driver else None
+    link = history_url(app.snapshot.settings, driver.ref.namespace, app.spec.spark_conf, app_id)
     status = status.replace(current_attempt_summary=status.current_attempt_summary.replace(history_url=link))
     status = status.replace(queue=queue if _was_admitted(app, driver) else None)
     # To be suspended, the driver must be recorded first. A refused create must not delay that.

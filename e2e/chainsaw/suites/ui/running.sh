@@ -1,6 +1,18 @@
 #!/bin/sh
 . ./common.sh
-spark-kueue submit -n "$NAMESPACE" --name watched --image apache/spark:4.2.0 --num-executors 1 watched.py
+cat >"$SCRATCH/watched.py" <<END
+import os
+import time
+
+from pyspark import SparkContext
+
+with SparkContext() as context:
+    context.setJobDescription("Adding up")
+    context.parallelize(range(10), 1).sum()
+    while not os.access("/spark-events/.stop", os.F_OK):
+        time.sleep(0.5)
+END
+spark-kueue submit -n "$NAMESPACE" --name watched --image apache/spark:4.2.0 --num-executors 1 "$SCRATCH/watched.py"
 kubectl -n "$NAMESPACE" wait sparkapplication/watched --for=jsonpath='{.status.phase}'=Running --timeout=120s
 spark-kueue ui -n "$NAMESPACE" watched --no-browser >"$SCRATCH/address" 2>"$SCRATCH/notes" &
 ui=$!
