@@ -312,6 +312,6 @@ def test_a_triggerer_that_restarts_or_hands_over_keeps_the_job_and_each_line_of_
         airflow.query("UPDATE trigger SET triggerer_id = ? WHERE id = ?", other, trigger)
         run.wait_log("Trigger reassigned to another triggerer")
         replace_executor(3)
-        team.finish(job)
+        team.steer(team.driver(job), run_seconds=0, last_words="\n".join(map(str, range(5000))))
         run.wait_state("success")
     assert run.driver_log() == team.logs(team.pods(job, "driver")[0])
