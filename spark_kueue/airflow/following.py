@@ -63,7 +63,7 @@ async def through_outages(call: Callable[[], Awaitable[T]]) -> T:
         try:
             return await call()
         except spark_kueue.ClusterError as error:
-            if not error.transient:
+            if not error.transient or error.code == 401:  # The same credentials would be refused again.
                 raise
             log.warning("%s; trying again", error)
         await asyncio.sleep(_RETRY_SECONDS)

@@ -70,7 +70,7 @@ def test_the_manuals_dag_runs_two_tasks_and_a_mapped_one(airflow, team):
 @side_by_side
 def test_a_queued_job_holds_no_worker_and_is_followed_through_a_preemption(airflow, team):
     run = Run(airflow, team, "once", "queued", cpu=1)
-    run.wait_log("insufficient")
+    run.wait_log("waits in queue")
     run.wait_state("deferred")
     [(worker,)] = run.tasks("pid")
     run.until(lambda: not Path(f"/proc/{worker}").exists(), "the worker's process to end")
@@ -141,7 +141,7 @@ def test_a_deferred_task_that_is_marked_failed_deletes_its_job(airflow, team):
 @side_by_side
 def test_a_run_that_is_marked_failed_deletes_its_queued_job(airflow, team):
     run = Run(airflow, team, "once", "run-failed", cpu=1)
-    run.wait_log("insufficient")
+    run.wait_log("waits in queue")
     airflow.request("PATCH", run.path, {"state": "failed"})
     run.wait_deleted()
 
