@@ -144,10 +144,10 @@ class Node:
     def _shell(self, script: str) -> None:
         """Runs commands as a user would in a checkout, but in a folder that keeps their files out of ours."""
         folder = self.home / "checkout"
-        if not folder.exists():
-            folder.mkdir()
-            for name in ("deploy", "examples"):
-                (folder / name).symlink_to(images.REPOSITORY / name)
+        folder.mkdir(exist_ok=True)
+        for name in ("deploy", "examples"):  # Another checkout may have started the node.
+            (folder / name).unlink(missing_ok=True)
+            (folder / name).symlink_to(images.REPOSITORY / name)
         variable = f"REPOSITORY={images.OPERATOR_REPOSITORY}"
         self._check("env", f"--chdir={folder}", variable, "timeout", "10m", "sh", "-euc", script)
 
