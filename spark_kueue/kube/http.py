@@ -1,6 +1,7 @@
 """Implements `Api` over HTTP, with aiohttp and plain dictionaries."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing
 from typing import Final, Protocol, Self, TypeVar
@@ -24,6 +25,7 @@ _LONGEST_RETRY_AFTER: Final = 10
 # A shorter token is not redacted. It is only a placeholder, and could match an ordinary word in a message.
 _SHORTEST_SECRET: Final = 16
 _CLOSING: Final = aiohttp.ClientWSTimeout(ws_close=2)
+_TLS_OBJECT: Final = re.compile(r" ssl:<[^>]*>")  # aiohttp puts its address in memory into messages.
 _NO_ANSWER = (aiohttp.ClientError, OSError, orjson.JSONDecodeError, CredentialsError)
 
 _Opened = TypeVar("_Opened")
@@ -104,6 +106,7 @@ class Client:
     def _no_answer(self, method: str, error: Exception) -> ApiError:
         self._count(method, NO_ANSWER)
         cause = "timed out" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
+        cause = _TLS_OBJECT.sub("", cause)
         return ApiError(NO_ANSWER, "NoAnswer", f"no answer from the API server: {cause}")
 
     async def stream(
