@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tests.simulation.clock import seconds_of
 from tests.simulation.invariants import Invariant, require
-from tests.simulation.objects import charge, cpus, is_deleting, is_live, uid_of
+from tests.simulation.objects import charge, cpus, is_deleting, is_live, state_of, uid_of
 
 # The usage is also read this long after all has come to rest, which shows any error in its rates.
 _LATER_SECONDS = 10**6
@@ -47,6 +47,9 @@ class Accounts:
         usage, job = resource["status"].get("usage"), uid_of(resource)
         require(usage, Invariant.METERED, "it has no usage")
         later = self._clock.seconds + _LATER_SECONDS
+        if state_of(resource).get("currentStateSummary") == "TerminatedWithoutReleaseResources":
+            require("perSecond" not in usage, Invariant.METERED, "it has ended, and its usage grows")
+            later = seconds_of(state_of(resource)["lastTransitionTime"])  # An unqueued driver may run on.
         figures = {
             "cpuSeconds": (lambda entry: entry.used, 0),
             "idleCpuSeconds": (lambda entry: max(entry.held - entry.used, 0), self._held_while_stopping(job)),
@@ -56,7 +59,7 @@ class Accounts:
             slack += sum(self._tails[job].values())
             for entry in self._entries[job]:
                 step = rate_of(entry) - rate
-                rate, real = rate + step, real + step * (later - entry.seconds)
+                rate, real = rate + step, real + step * max(later - entry.seconds, 0)
                 slack += abs(step) * (self._operator.has_reacted_by(entry.seconds) - entry.seconds)
             stored_rate = usage.get("perSecond", {}).get(name, 0)
             shown = usage.get(name, 0) + stored_rate * (later - seconds_of(usage["time"]))
