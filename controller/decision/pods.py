@@ -100,6 +100,11 @@ class Pod:
         return self.deletion_deadline is not None
 
     @property
+    def leaving(self) -> bool:
+        """Whether a live pod is about to end. Unlike an executor, a worker that exits is restarted."""
+        return self.deleting or (self.role == "executor" and self.exited_cleanly)
+
+    @property
     def ended_by_kubelet(self) -> bool:
         """Whether the kubelet stopped this driver for a reason of its own, such as a shutdown."""
         return not self.live and self.driver is not None and "reason" in self.driver.status

@@ -53,8 +53,7 @@ def keep_up(job: AnyJob, threshold: int, grace: timedelta, leniency: Leniency | 
     else:
         allocation = Allocation() if job.snapshot.settings.kueue_enabled else lift_gates(live)
 
-    # A worker that exits is restarted in its pod. An executor is not.
-    present = [pod for pod in live if not (pod.deleting or (pod.role == "executor" and pod.exited_cleanly))]
+    present = [pod for pod in live if not pod.leaving]
     behind_gate = sum(pod.gated_manifest is not None for pod in present)
     counts = PodCounts(
         requested=len(present), admitted=len(present) - behind_gate, ready=sum(p.ready for p in present)

@@ -39,23 +39,21 @@ def usage_to_store(job: AnyJob, status: Status, slots: int | None) -> Object | N
 def _rates(job: AnyJob, status: Status, slots: int | None) -> tuple[float, ...]:
     """Returns the rates at which the usage grows from now on.
 
-    Readers apply them until the next write, which may be days away. No write need follow when a terminating
-    pod ends or its quota is given back, so those count as done.
+    Readers apply them until the next write, which may be days away. No write need follow when a leaving pod
+    ends, an extra's quota is given back or its pod moves to a free slot of the base, so those count as done.
     """
-    used = held = NOTHING
+    used = unplaced = idle = NOTHING
     if status.holds("Admitted"):
-        staying = [pod for pod in job.pods if pod.live and not pod.deleting]
+        staying = [pod for pod in job.pods if pod.live and not pod.leaving]
         used = requested_by_all(pod for pod in staying if pod.placed)
         if job.extras:
             extras = {each.name for each in job.extras}
-            held = requested_by_all(pod for pod in staying if pod.workload in extras)
+            unplaced = requested_by_all(pod for pod in staying if not pod.placed and pod.workload in extras)
     state = (status.current_state or job.state).current_state_summary
     keeps_quota = state in ACTIVE or status.reason == reasons.ADMISSION_CHECK_PENDING
     if job.workload and keeps_quota and not job.delegated:
         base = held_by(job.workload, None if slots is None else {job.scaled_role: slots})
-        idle = beyond(plus(held, base), used)
-    else:
-        idle = NOTHING
+        idle = plus(beyond(base, used), unplaced)
     return *as_rates(used), *as_rates(idle), int(status.phase == Phase.SUBMITTED)
 
 

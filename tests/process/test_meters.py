@@ -12,7 +12,7 @@ from spark_kueue.models import keys
 from spark_kueue.models.application import APPLICATION, APPLICATION_TYPE
 from spark_kueue.models.settings import Settings
 from spark_kueue.models.usage import GROWING, Usage
-from tests.kinds.scene import ADMITTED_POD, DELETING, PENDING, READY, START, Scene
+from tests.kinds.scene import ADMITTED_POD, DELETING, PENDING, READY, START, Scene, exited
 
 RUNNING = {"phase": "Running", "currentState": {"currentStateSummary": "RunningHealthy"}}
 
@@ -202,6 +202,8 @@ def test_the_stored_rates_leave_out_pods_that_terminate_or_have_no_node():
     sized = {"containers": [{"name": "spark", "resources": {"requests": {"cpu": "2"}}}]}
     scene.put("working", "executor", scene.driver_name, READY, spec=sized)
     scene.put("leaving", "executor", scene.driver_name, READY, DELETING, sized)
+    exiting = {"phase": "Running", "containerStatuses": [exited(0, reason="Completed")]}
+    scene.put("exiting", "executor", scene.driver_name, exiting, spec=sized)
     scene.put("waiting", "executor", scene.driver_name, {}, spec=sized)
     scene.pods["waiting"] = replace(scene.pods["waiting"], placed=None)
     scene.step(10)
