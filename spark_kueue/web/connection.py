@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Awaitable
-from datetime import UTC, datetime
 from typing import NoReturn
 
 from spark_kueue.client.session import Session, cancel
@@ -31,7 +30,6 @@ class Connection:
         self.changed = Signal()
         self.returned = Signal()  # The API server answers again, and watches may have died unnoticed.
         self.problem: str | None = None
-        self.heard_at = datetime.now(UTC)
 
     async def run(self) -> NoReturn:
         """Asks for the API server's version regularly, since an idle watch is as quiet as a dead one."""
@@ -45,10 +43,8 @@ class Connection:
                 problem = await self._beat()
             finally:
                 late.cancel()
-            if not problem:
-                self.heard_at = datetime.now(UTC)
-                if self.problem:
-                    self.returned.send()
+            if self.problem and not problem:
+                self.returned.send()
             self._report(problem)
             await asyncio.sleep(_BEAT_SECONDS)
             if time.time() - began > _BEAT_SECONDS + 2 * _SILENT_SECONDS:

@@ -52,10 +52,12 @@ class JobFeed(Feed):
                     self._stale.set()
 
     async def _explain_again(self) -> NoReturn:
+        settled = False  # Whether the job has stayed as it is for a while, so that its Workloads have too.
         while True:
             with suppress(TimeoutError):
-                at_rest = self.job is None or self.job.ended or not self.exists
+                at_rest = settled and (self.job is None or self.job.ended or not self.exists)
                 await asyncio.wait_for(self._stale.wait(), None if at_rest else _LONGEST_PAUSE)
+            settled = not self._stale.is_set()
             self._stale.clear()
             await self._explain()
             self.connection.changed.send()

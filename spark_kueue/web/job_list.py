@@ -65,7 +65,7 @@ class JobList(Feed):
         """Returns the group's rows that have every word of the text, and how many each group has."""
         if self._newest_first is None:
             self._newest_first = sorted(self._entries.values(), key=lambda each: each.created, reverse=True)
-        found = self._newest_first
+        found = self._newest_first if self.loaded else []
         for word in set(text.lower().split()):
             found = [each for each in found if word in each.words]
         return [each.row for each in found if group in ("", each.group)], Counter(e.group for e in found)

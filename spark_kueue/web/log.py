@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from functools import partial
 from typing import NoReturn
 
 from spark_kueue.client.errors import ClientError
@@ -11,6 +12,7 @@ from spark_kueue.client.pod_log import KEEP_THE_POD, LogOptions, PodLog
 from spark_kueue.client.session import Session
 from spark_kueue.kube.api import ApiError
 from spark_kueue.models.resource_type import Roles
+from spark_kueue.models.status import DriverRecord
 from spark_kueue.web.connection import Connection, first_of
 from spark_kueue.web.job import JobFeed
 
@@ -44,17 +46,18 @@ class Unsent:
 
 class LiveLog:
     def __init__(self, connection: Connection, feed: JobFeed) -> None:
-        # This session's watches wait through an outage, so that the log goes on where it stopped.
+        # This session's watches wait through a short outage, as those of the command `logs` do.
         self._session = Session(connection.session.api, connection.session.namespace, lambda _: None)
         self._connection, self._feed = connection, feed
         self.unsent = Unsent()
-        self._shown: str | None = None  # The UID of the pod whose lines came last.
+        self._readers: dict[str, PodLog] = {}  # By the pod's UID. Each goes on where it was interrupted.
+        self._shown = self._ended = ""  # The UIDs of the pods whose lines, and whose end, came last.
         self.note = ""  # Why no more lines come.
 
     async def run(self) -> NoReturn:
         while True:
-            source = self._source()
-            await first_of(self._read(), self._until_other_than(source))
+            source, returned = self._source(), self._connection.returned.next
+            await first_of(self._read(), self._until_other_than(source), returned.wait())
 
     def _source(self) -> object:
         """Returns a value that changes when there may be a new pod to read."""
@@ -78,20 +81,13 @@ class LiveLog:
         """Reads the current pod's log to its end, and returns whether to try again."""
         try:
             pod = job.status.driver or await numbered_pod(self._session, job, roles, None)
-            if pod.uid == self._shown:
+            if pod.uid == self._ended:
                 return False
-            self._say("")
-
-            def write(lines: bytes) -> None:
-                if lines and self._shown not in (None, pod.uid):
-                    self.unsent.add(f"\n[A new pod has started: {pod.name}]\n".encode())
-                if lines:
-                    self._shown = pod.uid
-                    self.unsent.add(lines)
-                    self._connection.changed.send()
-
-            options = LogOptions(write, tail=_FIRST_LINES)
-            whole = await PodLog(self._session, job.namespace, pod.name, pod.uid, options).read()
+            if pod.uid not in self._readers:
+                options = LogOptions(partial(self._write, pod), tail=_FIRST_LINES)
+                self._readers = {pod.uid: PodLog(self._session, job.namespace, pod.name, pod.uid, options)}
+                self._say("")
+            whole, self._ended = await self._readers[pod.uid].read(), pod.uid
             if whole or self._shown == pod.uid:
                 self._say(f"The log of pod {pod.name} has ended.")
             else:
@@ -100,6 +96,14 @@ class LiveLog:
         except (ApiError, ClientError) as error:
             self._say(f"The log cannot be read: {error}")
             return isinstance(error, ApiError) and (error.transient or error.code == 403)
+
+    def _write(self, pod: DriverRecord, lines: bytes) -> None:
+        if lines:
+            if self._shown not in ("", pod.uid):
+                self.unsent.add(f"\n[A new pod has started: {pod.name}]\n".encode())
+            self._shown = pod.uid
+            self.unsent.add(lines)
+            self._say("")
 
     def _say(self, note: str) -> None:
         self.note = note

@@ -11,6 +11,7 @@ from spark_kueue.client.queues.state import FlavorUse, QueueState
 from spark_kueue.client.queues.views import Entry, QueueView
 
 COLOURS = 8  # So many holders get a part of their own. The style sheet has as many colours.
+KNOWN_PERCENT = 65  # Of a bar whose quota is hidden, the use fills this much, so that it does not look full.
 
 
 class Part(NamedTuple):
@@ -47,7 +48,7 @@ def bars(view: QueueView, everywhere: bool) -> Iterator[Bar]:
         amounts = [each.size.amounts[resource] if each.size else 0 for each in drawn]
         used = max(sum(amounts), state.used[resource] if more else 0)
         nominal = state.nominal[resource] if state.readable else None
-        scale = 100 / max(used, nominal or 0, 1)
+        scale = (100 if state.readable else KNOWN_PERCENT) / max(used, nominal or 0, 1)
         parts, start = [], 0.0
         for number, (holder, amount) in enumerate(
             zip([*drawn, None], [*amounts, used - sum(amounts)], strict=True), 1
