@@ -1,9 +1,13 @@
 """Opens HTTP connections, either directly or through an HTTP or SOCKS5 proxy."""
 
+import asyncio
 import base64
+import socket
 from collections.abc import Awaitable, Sequence
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
+from weakref import WeakSet
 
 import aiohttp
 from yarl import URL
@@ -12,6 +16,32 @@ from spark_kueue.kube.kubeconfig.keep_alive import new_socket
 from spark_kueue.kube.kubeconfig.route import Route
 
 Headers = Sequence[tuple[str, str]]
+
+
+class _Connector(aiohttp.TCPConnector):
+    """A pool that leaves no socket open when it is closed.
+
+    aiohttp forgets the connection of a cancelled request while TLS still waits for the server's farewell. If
+    the event loop ends first, that socket stays open and Python warns of it.
+    """
+
+    def __init__(self, limit: int) -> None:
+        sockets = self._sockets = WeakSet[socket.socket]()
+
+        def remembered(address: aiohttp.AddrInfoType) -> socket.socket:
+            sockets.add(created := new_socket(address))
+            return created
+
+        super().__init__(limit=limit, socket_factory=remembered)
+
+    async def close(self, *, abort_ssl: bool = False) -> None:
+        await super().close(abort_ssl=abort_ssl)
+        for each in list(self._sockets):
+            with suppress(OSError):  # It is closed already.
+                each.shutdown(socket.SHUT_RDWR)
+        for _ in range(10):  # asyncio takes a few turns of the loop to notice, and to close the socket.
+            if any(each.fileno() >= 0 for each in self._sockets):
+                await asyncio.sleep(0)
 
 
 def open_session(
@@ -25,7 +55,7 @@ def open_session(
 
         connector = SocksConnector(route.proxy, connections)
     else:
-        connector = aiohttp.TCPConnector(limit=connections, socket_factory=new_socket)
+        connector = _Connector(connections)
     return aiohttp.ClientSession(
         connector=connector,
         # The API server uses the User-Agent as the name in `managedFields`.
