@@ -59,6 +59,7 @@ class AsyncJob(JobIdentity):
     def __init__(self, connection: Connection, view: JobView, attached: bool = False) -> None:
         super().__init__(view, attached)
         self._connection, self._view = connection, view
+        self._deletion_seen = False  # Whether a wait has found that it was deleted before it ended.
 
     @property
     def state(self) -> JobState:
@@ -79,15 +80,17 @@ class AsyncJob(JobIdentity):
         limit, clock = seconds("timeout", timeout), asyncio.get_running_loop().time
         began = clock()
         async with self._connection.use(self.namespace) as session:
-            await self._read_if_possible(session, None if limit is None else max(limit, _FIRST_READ_SECONDS))
+            first_limit = None if limit is None else max(limit, _FIRST_READ_SECONDS)
+            may_exist = await self._read_if_possible(session, first_limit)
             report = on_news(milestone, lambda job: log.info("%s: %s", job.name, progress(job)))
-            left = None if limit is None else limit - (clock() - began)
+            left = limit - (clock() - began) if may_exist and limit is not None else None
             result = await wait_for(session, self._view, left, report)
             self._saw(result.job)
             cause = None if result.outcome == Outcome.SUCCEEDED else await why_not_succeeded(session, result)
         if result.outcome == Outcome.TIMED_OUT:
             raise WaitTimeoutError(str(cause))
         if result.outcome == Outcome.DELETED:
+            self._deletion_seen = True
             raise JobDeletedError(str(cause))
         return Result.of(result.job, cause=cause)
 
@@ -205,13 +208,18 @@ class AsyncJob(JobIdentity):
             raise JobDeletedError(f"{self.title} has been deleted")
         return self._saw(JobView(raw))
 
-    async def _read_if_possible(self, session: Session, limit: float | None) -> None:
-        """Reads the job before it is followed. An outage or a deletion is left for the watch to deal with."""
+    async def _read_if_possible(self, session: Session, limit: float | None) -> bool:
+        """Reads the job before it is followed, and returns False if it is gone.
+
+        The watch that follows gets through an outage, and finds out how a deleted job ended.
+        """
         try:
             async with asyncio.timeout(limit):
                 await self._read(session)
         except JobDeletedError:
-            pass
+            if self._deletion_seen:
+                raise
+            return False
         except ApiError as error:
             if not error.transient or outcome_of(self._view):  # It may have been restarted since.
                 raise
@@ -219,6 +227,7 @@ class AsyncJob(JobIdentity):
             raise WaitTimeoutError(
                 f"gave up waiting for {self.name}: the API server has not answered"
             ) from None
+        return True
 
     def _saw(self, view: JobView) -> JobView:
         """Remembers this version, unless another call has seen a later one."""

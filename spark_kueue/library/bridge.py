@@ -63,7 +63,8 @@ class _Bridge:
 
         def finish(task: asyncio.Task[T]) -> None:
             self._tasks.discard(task)
-            if error := ClientError("the program is exiting") if task.cancelled() else task.exception():
+            # A daemon thread that still waits when the program exits gets SystemExit, and so ends quietly.
+            if error := SystemExit() if task.cancelled() else task.exception():
                 ended.set_exception(error)
             else:
                 ended.set_result(task.result())

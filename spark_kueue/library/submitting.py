@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 from spark_kueue.client.errors import UploadError
 from spark_kueue.client.staging import Staged, names_files, stage
@@ -43,6 +43,13 @@ async def staged(
         await asyncio.sleep(0)  # The loop serves its sockets between the jobs of a large batch.
         return work()
     try:
-        return await asyncio.to_thread(work)
+        async with _threads(loop):
+            return await asyncio.to_thread(work)
     finally:
         cancelled.set()
+
+
+@lru_cache(8)
+def _threads(_loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
+    """Leaves some of a loop's threads free. It has at least five, and needs one to look up a host's name."""
+    return asyncio.Semaphore(4)
