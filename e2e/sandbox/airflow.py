@@ -23,7 +23,7 @@ class Airflow:
         self.home, port = home, free_port()
         self._url = f"http://127.0.0.1:{port}"
         self._http = urllib3.PoolManager(retries=False, timeout=120)
-        settings = {
+        settings: dict[str, Object] = {
             "api": {"host": "127.0.0.1", "port": port, "base_url": self._url},
             "core": {
                 "dags_are_paused_at_creation": False,
