@@ -27,6 +27,7 @@ __all__ = [
     "JobState",
     "LogLine",
     "Result",
+    "SessionOptions",
     "SubmitOptions",
     "UploadError",
     "WaitTimeoutError",

@@ -5,10 +5,10 @@ process inside the node can reach the API server, so this program starts the nod
 """
 
 import json
+import pkgutil
 import sys
 from pathlib import Path
 
-from e2e.bench.cases import real_spark
 from e2e.bench.cases.real_spark import NODE
 from e2e.sandbox.cluster import Cluster
 from e2e.sandbox.operator_process import Operator
@@ -18,7 +18,7 @@ def measure(file: Path) -> None:
     order, cluster = json.loads(file.read_text()), Cluster(NODE.home)
     cluster.install_definitions(order["definitions"])
     with Operator(cluster, order["settings"], command=order["command"]):
-        figures = getattr(real_spark, order["case"])(cluster, order["size"])
+        figures = pkgutil.resolve_name(order["case"])(cluster, order["size"])
     file.with_name("figures.json").write_text(json.dumps(figures))
 
 

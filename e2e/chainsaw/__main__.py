@@ -18,6 +18,8 @@ AIRFLOW = "airflow"
 SUITES = [*sorted({folder.name for folder in (HERE / "suites").iterdir()} - {AIRFLOW}), AIRFLOW]
 # This suite's webhook listens on loopback, which only the real node's API server shares with us.
 UNTIDY = "untidy-tenant"
+# The other one makes a network namespace beside the node, and mounts this machine's Python into a pod.
+ONLY_ON_NODE = {UNTIDY, "spark-connect"}
 
 
 @click.command(help=__doc__)
@@ -35,9 +37,9 @@ def main(existing: bool, namespace: str, operator_namespace: str, suites: tuple[
             node.install_operator()
             sys.exit(node.run(sys.executable, "-m", "e2e.chainsaw", "--existing", *suites))
     on_node = Path(os.environ.get("KUBECONFIG", "")).is_relative_to(NODES)
-    if UNTIDY in suites and not on_node:
-        raise click.UsageError(f"{UNTIDY} runs only on the real node.")
-    chosen = suites or [suite for suite in SUITES if on_node or suite != UNTIDY]
+    if not on_node and (misplaced := ONLY_ON_NODE.intersection(suites)):
+        raise click.UsageError(f"{min(misplaced)} runs only on the real node.")
+    chosen = suites or [suite for suite in SUITES if on_node or suite not in ONLY_ON_NODE]
     os.environ["OPERATOR_NAMESPACE"] = operator_namespace
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # For spark-kueue.
     failed = [suite for suite in chosen if not _passes(suite, namespace)]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from spark_kueue.cli import completion, options, submit_options
+from spark_kueue.cli import completion, connect_options, options, submit_options
 from spark_kueue.client.submission import Submission
 
 if TYPE_CHECKING:
@@ -40,6 +40,21 @@ def submit(**flags: Any) -> None:
     from spark_kueue.cli import submit
 
     submit.submit(submission, submit.Flags(**flags))
+
+
+@commands.command()
+@connect_options.all_flags
+@options.connection
+def connect(**flags: Any) -> None:
+    """Start or join a Spark Connect server, and print its local address.
+
+    It relays connections until Ctrl-C. The server goes on until it has been idle, and connecting again then
+    starts it afresh. With only NAME, a server that exists keeps its options.
+    """
+    submission = connect_options.take_submission(flags)
+    from spark_kueue.cli.connect import connect
+
+    connect(submission, **flags)
 
 
 @commands.command("list")

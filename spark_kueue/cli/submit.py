@@ -41,7 +41,7 @@ def submit(submission: Submission, flags: Flags) -> None:
     submission = resolve(submission, warn)
     if flags.timeout is not None and not submission.wait and flags.if_exists in (None, IfExists.ATTACH):
         raise CommandError("--timeout needs --wait, --rerun-failed, --rerun or --replace", code=Exit.USAGE)
-    defaults = partial(_read_defaults, submission, flags.kubeconfig)
+    defaults = partial(read_defaults, submission, flags.kubeconfig)
     on_checked = _show_properties if flags.verbose else lambda _: None
     bodies, folders = stage(submission, warn, defaults, UploadProgress(), on_checked, dry_run=flags.dry_run)
     if flags.dry_run:
@@ -55,7 +55,7 @@ def submit(submission: Submission, flags: Flags) -> None:
     in_session(*connection, work)
 
 
-def _read_defaults(submission: Submission, kubeconfig: str | None) -> dict[str, str]:
+def read_defaults(submission: Submission, kubeconfig: str | None) -> dict[str, str]:
     from spark_kueue.client.default_properties import default_properties  # It is slow to load.
 
     found: dict[str, str] = {}

@@ -84,6 +84,11 @@ class SubmitCommand(click.Command):
         return rest
 
 
+queueing = options.together(
+    _name_of("LocalQueue", "--queue", "The LocalQueue to wait in."),
+    _name_of("WorkloadPriorityClass", "--priority", "A WorkloadPriorityClass."),
+    click.option("--label", "labels", metavar="KEY=VALUE", multiple=True, callback=_labels, help="A label."),
+)
 all_flags = options.together(
     click.argument("file", metavar="FILE", required=False, type=click.Path()),
     click.argument("arguments", metavar="[ARGUMENT]...", nargs=-1, type=click.UNPROCESSED),
@@ -91,9 +96,7 @@ all_flags = options.together(
         "-f", "--filename", multiple=True, type=click.Path(), help="A manifest, whatever its name ends in."
     ),
     click.option("--name", metavar="NAME", help="The job's name."),
-    _name_of("LocalQueue", "--queue", "The LocalQueue to wait in."),
-    _name_of("WorkloadPriorityClass", "--priority", "A WorkloadPriorityClass."),
-    click.option("--label", "labels", metavar="KEY=VALUE", multiple=True, callback=_labels, help="A label."),
+    queueing,
     click.option("--wait", is_flag=True, help="Show progress and the driver's log, and exit as `wait` does."),
     options.timeout,
     click.option("--delete-on-interrupt", is_flag=True, help="Wait, and delete the job at Ctrl-C or a kill."),

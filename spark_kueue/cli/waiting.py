@@ -1,5 +1,6 @@
 """`wait` and `logs`: print a job's progress and its log while the client follows it."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,7 +13,7 @@ from spark_kueue.client.pod_log import LogOptions
 from spark_kueue.client.session import Session
 from spark_kueue.client.waiting import Outcome, wait_for
 
-_EXITS = {
+EXITS = {
     Outcome.FAILED: Exit.JOB_FAILED,
     Outcome.KUEUE_GAVE_UP: Exit.KUEUE_GAVE_UP,
     Outcome.TIMED_OUT: Exit.TIMED_OUT,
@@ -20,16 +21,20 @@ _EXITS = {
 }
 
 
+def progress_notes() -> Callable[[JobView], None]:
+    """Returns a callback that prints a line with the time whenever the job has news."""
+    return on_news(
+        milestone, lambda job: note(f"[{datetime.now(UTC).astimezone():%H:%M:%S}] {progress(job)}")
+    )
+
+
 async def wait_for_end(
     session: Session, job: JobView, timeout: float | None, log: LogOptions | None = None
 ) -> None:
     """Prints the job's progress. Returns if it succeeds or is ready, and else raises with the exit code."""
-    show = on_news(
-        milestone, lambda job: note(f"[{datetime.now(UTC).astimezone():%H:%M:%S}] {progress(job)}")
-    )
-    result = await wait_for(session, job, timeout, show, log)
+    result = await wait_for(session, job, timeout, progress_notes(), log)
     if result.outcome != Outcome.SUCCEEDED:
-        raise CommandError(await why_not_succeeded(session, result), code=_EXITS[result.outcome])
+        raise CommandError(await why_not_succeeded(session, result), code=EXITS[result.outcome])
     note(f"{job.name} {'succeeded' if job.type.runs_to_completion else 'is ready'}.")
 
 

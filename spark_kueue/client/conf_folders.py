@@ -71,7 +71,7 @@ async def check(session: Session, body: Object, folders: Sequence[ConfFolder]) -
     """Raises if the folders cannot go with the job. Call it before a job is created or replaced."""
     if not folders:
         return
-    if await unless_hidden(_uses_multikueue(session, body["metadata"])):
+    if await unless_hidden(uses_multikueue(session, body["metadata"])):
         raise InvalidJobError(not_under_multikueue([folder.variable for folder in folders]))
     for folder in folders:
         if folder.field == "hadoop" and HADOOP_CONFIG_MAP in body["spec"].get("sparkConf", {}):
@@ -114,7 +114,7 @@ async def _create(session: Session, folder: ConfFolder, metadata: Object, params
             ) from None
 
 
-async def _uses_multikueue(session: Session, metadata: Object) -> bool:
+async def uses_multikueue(session: Session, metadata: Object) -> bool:
     """Returns whether the job's queue sends it to another cluster. The operator checks this too."""
     name = metadata.get("labels", {}).get(keys.QUEUE_NAME, "default")
     local = await session.find(kinds.LOCAL_QUEUE, name, metadata["namespace"])

@@ -5,14 +5,22 @@ import errno
 import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 from spark_kueue.client.errors import ClientError, Warn
 from spark_kueue.client.session import cancel
 from spark_kueue.kube.api import ApiError
-from spark_kueue.kube.tunnel import Tunnel, TunnelError
+from spark_kueue.kube.tunnel import TunnelError
 
-Dial: TypeAlias = Callable[[], AbstractAsyncContextManager[Tunnel]]
+
+class Stream(Protocol):
+    """The far side of a connection, such as a `Tunnel`."""
+
+    async def send(self, data: bytes) -> None: ...
+    async def receive(self) -> bytes: ...
+
+
+Dial: TypeAlias = Callable[[], AbstractAsyncContextManager[Stream]]
 
 _CHUNK_BYTES = 1 << 18
 # How long an answer may pause once the local side has stopped sending. containerd gives kubectl a second too.
@@ -58,6 +66,15 @@ async def relay(dial: Dial, local_port: int, warn: Warn) -> AsyncIterator[int]:
         yield listeners[0].getsockname()[1]
 
 
+def is_free(port: int) -> bool:
+    try:
+        for listener in _listen(port):
+            listener.close()
+    except ClientError:
+        return False
+    return True
+
+
 def _listen(port: int) -> list[socket.socket]:
     """Takes the port on both addresses of `localhost`, so that no other program gets what is meant for us."""
     try:
@@ -76,7 +93,7 @@ def _listen(port: int) -> list[socket.socket]:
 
 
 class _Connection:
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, tunnel: Tunnel) -> None:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, tunnel: Stream) -> None:
         self._reader, self._writer, self._tunnel = reader, writer, tunnel
         self._answering = False
 

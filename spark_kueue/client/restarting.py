@@ -7,6 +7,7 @@ from spark_kueue.client.jobs import JobView, watch_job
 from spark_kueue.client.session import Session
 from spark_kueue.controller.lifecycle.restart_request import RESTART
 from spark_kueue.models import keys, reasons
+from spark_kueue.models.dicts import pick
 
 
 def require_restartable(job: JobView) -> None:
@@ -25,11 +26,15 @@ def require_restartable(job: JobView) -> None:
         raise ClientError(f"{job.title} could not start with its edited spec: {job.status.message}")
 
 
-async def request_restart(session: Session, job: JobView) -> JobView:
-    """Asks the operator to run the job from its beginning, and resumes it. Returns the changed job."""
+async def request_restart(session: Session, job: JobView, *, if_unchanged: bool = False) -> JobView:
+    """Asks the operator to run the job from its beginning, and resumes it. Returns the changed job.
+
+    With `if_unchanged`, the API server answers with a conflict if the job has changed since it was read.
+    """
     require_restartable(job)
     resumed = {"spec": {"suspend": False}} if job.suspend else {}
-    change = {"metadata": {"annotations": {RESTART: "true"}}} | resumed
+    seen = pick(job.raw["metadata"], "resourceVersion") if if_unchanged else {}
+    change = {"metadata": seen | {"annotations": {RESTART: "true"}}} | resumed
     return JobView(await session.patch(job.kind, job.raw, change))
 
 

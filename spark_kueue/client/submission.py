@@ -7,6 +7,7 @@ from typing import NamedTuple
 IMAGE = "spark.kubernetes.container.image"
 NAMESPACE = "spark.kubernetes.namespace"
 SERVICE_ACCOUNT = "spark.kubernetes.authenticate.driver.serviceAccountName"
+MAX_EXECUTORS = "spark.dynamicAllocation.maxExecutors"
 SUPERVISE = "spark.driver.supervise"
 MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
 # Each of these flags of `submit` is short for a property, and wins over --conf as it does in spark-submit.

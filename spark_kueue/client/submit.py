@@ -78,15 +78,26 @@ async def submit_job(
                 await session.delete(kind, raw)
                 replaced = job
             on_deleting(job)
-            async with _until(deadline, f"the earlier {job.title} is still being deleted"):
-                async for _ in watch_job(session, job):
-                    pass
+            await wait_until_gone(session, job, deadline)
         except ApiError as error:
             conflicts += 1
             if error.code != 409 or conflicts == _MOST_CONFLICTS:
                 raise
             async with _until(deadline, error.message):
                 await asyncio.sleep(RETRY_SECONDS)
+
+
+async def wait_until_gone(session: Session, job: JobView, deadline: float | None) -> None:
+    """Waits until a job that is being deleted has made room for another of its name."""
+    async with _until(deadline, f"the earlier {job.title} is still being deleted"):
+        async for _ in watch_job(session, job):
+            pass
+
+
+def difference(job: JobView, body: Object) -> str | None:
+    """Returns the first field in which the manifest asks for something other than the job has."""
+    path = next(_differences(_compared(job.raw, body), _compared(body, body), ()), None)
+    return Fault(path, "").field if path else None
 
 
 def _must_replace(job: JobView, body: Object, if_exists: IfExists | None) -> bool:
@@ -103,11 +114,9 @@ def _must_replace(job: JobView, body: Object, if_exists: IfExists | None) -> boo
         )
     if job.over and (if_exists == IfExists.RERUN or (if_exists == IfExists.RERUN_FAILED and not succeeded)):
         return True
-    if path := next(_differences(_compared(job.raw, body), _compared(body, body), ()), None):
+    if field := difference(job, body):
         cure = "--rerun to run it again" if job.over else "--replace to stop and replace it"
-        raise JobExistsError(
-            f"{job.title} exists and differs in {Fault(path, '').field}; give {cure}, or another --name"
-        )
+        raise JobExistsError(f"{job.title} exists and differs in {field}; give {cure}, or another --name")
     return False
 
 

@@ -69,11 +69,15 @@ _TEXTS = ("name", "namespace", "queue", "priority", *_OF_A_PROGRAM)
 _TIMING = {"schedule": "schedule", "time_zone": "timeZone", "concurrency_policy": "concurrencyPolicy"}
 
 
-def submission_of(job: Submittable, options: SubmitOptions) -> Submission:
-    known = list(SubmitOptions.__annotations__)
+def require_known(method: str, options: Mapping[str, object], declared: type) -> None:
+    known = list(declared.__annotations__)
     for name in options.keys() - known:
         hint = "".join(f"; did you mean {each}?" for each in get_close_matches(name, known, n=1))
-        raise TypeError(f"submit() got an unexpected keyword argument {name!r}{hint}")
+        raise TypeError(f"{method}() got an unexpected keyword argument {name!r}{hint}")
+
+
+def submission_of(job: Submittable, options: SubmitOptions) -> Submission:
+    require_known("submit", options, SubmitOptions)
     given: Object = {name: value for name, value in options.items() if value is not None}
     fields: Object = {name: _word(name, given[name]) for name in _TEXTS if name in given}
     source = _source(job)

@@ -26,6 +26,8 @@ from spark_kueue.library.arguments import (
 from spark_kueue.library.async_job import AsyncJob
 from spark_kueue.library.connection import Connection
 from spark_kueue.library.errors import log, public_errors, warn
+from spark_kueue.library.spark_options import SessionOptions
+from spark_kueue.library.spark_session import SessionStart
 from spark_kueue.library.submitting import staged
 from spark_kueue.models.base import Object
 
@@ -95,6 +97,10 @@ class AsyncClient:
     async def dry_run(self, job: Submittable, /, **options: Unpack[SubmitOptions]) -> dict[str, Any]:
         """Checks a job, and returns the manifest that `submit` would create. It changes nothing."""
         return (await self._stage(job, options, several=False, dry_run=True)).bodies[0]
+
+    def session(self, name: str | None = None, **options: Unpack[SessionOptions]) -> SessionStart:
+        """Gives a `SparkSession` as `Client.session` does. Await the result, or use it in `async with`."""
+        return SessionStart(self._connection, self._context, name, options)
 
     async def get(self, name: str, *, namespace: str | None = None, uid: str | None = None) -> AsyncJob:
         """Returns the job `NAME` or `KIND/NAME`. With `uid`, a later job of that name is not found."""

@@ -2,7 +2,7 @@
 
 import builtins
 from collections.abc import Generator, Mapping
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from spark_kueue.library.arguments import Duration, PathLike, SubmitOptions, Submittable
 from spark_kueue.library.async_client import AsyncClient
@@ -10,6 +10,10 @@ from spark_kueue.library.async_job import AsyncJob, JobIdentity, LogSelection
 from spark_kueue.library.bridge import iterate, run
 from spark_kueue.library.log_lines import LogLine
 from spark_kueue.library.results import Explanation, JobState, Result
+from spark_kueue.library.spark_options import SessionOptions
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
 
 
 class Job(JobIdentity):
@@ -124,6 +128,14 @@ class Client:
     def dry_run(self, job: Submittable, /, **options: Unpack[SubmitOptions]) -> dict[str, Any]:
         """Checks a job, and returns the manifest that `submit` would create. It changes nothing."""
         return run(lambda: self._async.dry_run(job, **options))
+
+    def session(self, name: str | None = None, **options: Unpack[SessionOptions]) -> "SparkSession":
+        """Waits in the queue for an elastic Spark Connect server, and returns a `SparkSession` on it.
+
+        Without a name, the server is deleted at the end of a `with` block, or at `spark.stop()`. A named one
+        is shared, and ends once it has been idle. `SessionOptions` lists the options, such as `queue`.
+        """
+        return self._async.session(name, **options).blocking()
 
     def get(self, name: str, *, namespace: str | None = None, uid: str | None = None) -> Job:
         """Returns the job `NAME` or `KIND/NAME`. With `uid`, a later job of that name is not found."""

@@ -62,6 +62,10 @@ class Connection:
         self._keepers: _Keepers = {}
         weakref.finalize(self, _cancel_all, self._keepers).atexit = False
 
+    def another(self) -> "Connection":
+        """Returns a connection to the same cluster that stays open when this one is closed."""
+        return Connection(self._load, self._namespace)
+
     @asynccontextmanager
     async def use(self, namespace: str | None = None) -> AsyncIterator[Session]:
         """Yields the session, and turns the errors of the block into the public ones."""

@@ -16,6 +16,7 @@ from e2e.bench.cases import (
     page,
     real_spark,
     schedules,
+    spark_connect,
     throughput,
 )
 from e2e.bench.cases.local_script import local_script
@@ -135,6 +136,12 @@ CASES: dict[str, Case | RealSparkCase] = {
         "real Spark idles after a shuffle, for at most N seconds (needs root)",
         330,
         real_spark.idle_after_shuffle,
+    ),
+    "spark-connect": RealSparkCase(
+        "a Spark Connect server starts, and N MiB are forwarded (needs root)",
+        256,
+        spark_connect.connect_and_forward,
+        BOTH | FURTHER_KINDS,  # Release 0.1.0 takes no local files.
     ),
     "scaling": Case("a burst of N, against a tenth", 10_000, throughput.scaling, PLAIN, alone=True),
     "unrelated": Case(

@@ -45,9 +45,9 @@ class RealSparkCase:
 async def on_real_node(
     measure: Callable[[Cluster, int], Figures], contender: Contender, size: int
 ) -> Figures:
-    """Starts a node, and runs one of this module's cases in it with the contender as its operator."""
+    """Starts a node, and runs a case in it with the contender as its operator."""
     order = {
-        "case": measure.__name__,
+        "case": f"{measure.__module__}:{measure.__name__}",
         "size": size,
         "command": list(contender.command),
         "settings": dict(contender.settings),

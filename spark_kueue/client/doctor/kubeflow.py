@@ -102,5 +102,5 @@ async def _built_in_integration(session: Session) -> AsyncIterator[Finding]:
 async def _connect_servers(session: Session) -> AsyncIterator[Finding]:
     listed = await unless_hidden(session.list(_CONNECT, session.namespace))
     if names := ", ".join(each["metadata"]["name"] for each in (listed or {}).get("items", ())):
-        cure = 'Run each as a SparkApplication, as "Spark Connect" in docs/kubeflow.md shows.'
+        cure = "Start each with spark-kueue connect NAME, as docs/spark-connect.md shows."
         yield warning(f"The kind SparkConnect is not served, so nothing looks after {names}.", cure)

@@ -1,0 +1,1 @@
+"""Spark Connect servers as ordinary applications, and PySpark sessions on them."""

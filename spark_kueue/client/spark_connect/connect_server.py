@@ -1,0 +1,91 @@
+"""The main program of a Spark Connect server. It travels with the job, and runs in the driver.
+
+It serves only behind a token, and exits with success once it has been idle. Its arguments are the idle
+seconds, and the seconds within which a first client must come. It may import nothing but Spark's own Python.
+"""
+
+import os
+import sys
+import time
+from typing import Any
+
+TOKEN_VARIABLE = "SPARK_CONNECT_AUTHENTICATE_TOKEN"
+_PACKAGE = "org.apache.spark.sql.connect"
+_ENDED = ("Finished", "Failed", "Canceled", "Closed")
+# Spark's own server sets these, so that each session has its own jars and files.
+_ISOLATION = {
+    "spark.sql.artifact.isolation.enabled": "true",
+    "spark.sql.artifact.isolation.alwaysApplyClassloader": "true",
+}
+
+
+def main(idle_seconds: float, first_client_seconds: float) -> None:
+    from pyspark import SparkContext
+    from pyspark.sql import SparkSession
+
+    if not (token := os.environ.get(TOKEN_VARIABLE)):
+        raise RuntimeError(f"{TOKEN_VARIABLE} is empty, and this server does not run without a token")
+    # Checked before Spark starts, since a plugin could open the port at that moment.
+    SparkContext._ensure_initialized()
+    jvm = SparkContext._jvm
+    if "getAuthenticateToken" not in dir(getattr(jvm, f"{_PACKAGE}.config.Connect")):
+        raise RuntimeError("This image's Spark Connect has no tokens: it needs Spark 4.0 or later")
+    spark = SparkSession.builder.config(map=_ISOLATION).getOrCreate()
+    try:
+        if getattr(jvm, f"{_PACKAGE}.config.Connect").getAuthenticateToken().get() != token:
+            raise RuntimeError("spark.connect.authenticate.token is set, and would replace the job's token")
+        service = getattr(getattr(jvm, f"{_PACKAGE}.service.SparkConnectService$"), "MODULE$")
+        service.start(spark._jsc.sc())
+        try:
+            _wait_until_idle(spark, service, idle_seconds, first_client_seconds)
+        finally:
+            service.stop(jvm.scala.Option.empty(), jvm.scala.Option.empty())
+    finally:
+        spark.stop()
+
+
+def _wait_until_idle(spark: Any, service: Any, idle_seconds: float, first_client_seconds: float) -> None:
+    print(f"Spark Connect is ready, and ends after {idle_seconds:g} idle seconds.", flush=True)
+    limit, idle_since, requests = first_client_seconds, time.monotonic(), _requests(service)
+    while time.monotonic() - idle_since < limit:
+        time.sleep(min(idle_seconds / 10, 5))
+        if spark._jsc.sc().isStopped():
+            raise RuntimeError("Spark has stopped")
+        earlier, requests = requests, _requests(service)
+        if requests != earlier or _is_busy(spark, service):
+            idle_since = time.monotonic()
+        if any(requests):
+            limit = idle_seconds
+    print(f"Spark Connect has been idle for {limit:g} seconds, and ends.", flush=True)
+
+
+def _requests(service: Any) -> tuple[int, int]:
+    """Returns two numbers that change with each request, even if its session is closed again at once."""
+    manager = service.sessionManager()
+    latest = max((each.lastAccessTimeMs() for each in _items(manager.listActiveSessions())), default=0)
+    closed = manager.listClosedSessions()
+    return latest, 0 if closed.isEmpty() else closed.hashCode()
+
+
+def _is_busy(spark: Any, service: Any) -> bool:
+    executions = service.listActiveExecutions()
+    return bool(
+        (executions.isRight() and any(map(_is_work, _items(executions.value()))))
+        or not spark._jsparkSession.sharedState().activeStreamingQueries().isEmpty()  # Of all sessions.
+        or spark.sparkContext.statusTracker().getActiveJobsIds()
+    )
+
+
+def _is_work(execution: Any) -> bool:
+    """Whether a query runs, with or without its client, or has a result that its client still reads."""
+    if execution.request().getPlan().getCommand().hasStreamingQueryListenerBusCommand():
+        return False  # A client's listener for streams stays open for as long as the client lives.
+    return bool(execution.status().toString() not in _ENDED or execution.lastAttachedRpcTimeNs().isEmpty())
+
+
+def _items(sequence: Any) -> list[Any]:
+    return [sequence.apply(index) for index in range(sequence.size())]
+
+
+if __name__ == "__main__":
+    main(*map(float, sys.argv[1:]))
