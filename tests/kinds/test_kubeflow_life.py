@@ -106,6 +106,14 @@ def test_an_edit_runs_a_completed_job_again(edit, reruns):
     assert not reruns or scene.start().status["submissionAttempts"] == 1
 
 
+def test_an_edit_that_is_undone_after_it_has_cost_the_driver_still_runs_the_job():
+    scene = Kubeflow(arguments=["1"]).start().ends(SUCCEEDED)
+    scene.edit(arguments=["2"])
+    scene.pods = {}
+    scene.edit(arguments=["1"])
+    assert scene.creates_a_driver()
+
+
 def test_a_job_that_kueue_has_given_up_on_fails_and_is_not_retried():
     scene = Kubeflow(restartPolicy={"type": "Always"}).admit()
     scene.workloads[0]["spec"]["active"] = False

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from spark_kueue.controller.decision.plan import Plan
+from spark_kueue.controller.decision.plan import Plan, Replace
 from spark_kueue.controller.kinds.application.teardown import stop_pods
 from spark_kueue.controller.kinds.application.view import Application, tolerations
 from spark_kueue.controller.kinds.kubeflow.projection import stored_status
@@ -12,6 +12,8 @@ from spark_kueue.controller.lifecycle.history import begin_attempt
 from spark_kueue.controller.lifecycle.publish import publish
 from spark_kueue.models.kubeflow_spec import RestartPolicy
 from spark_kueue.models.status import StateName
+
+_NO_SPEC = "outdated"  # A value of `submittedSpecHash` that matches no spec.
 
 
 def with_restart_config(app: Application, **changes: object) -> Application:
@@ -42,8 +44,15 @@ def with_backoff(app: Application, policy: RestartPolicy, spec_hash: str) -> App
 
 def run_again(app: Application) -> Plan:
     """Submits an ended application again, once its kept driver is gone."""
+    stored = stored_status(app)
+    if stopping := stop_pods(app):
+        if stored.submitted_spec_hash == _NO_SPEC:
+            return stopping
+        # This is stored first, so that an edit that is undone at once cannot leave the job without a driver.
+        outdated = {"status": stored.replace(submitted_spec_hash=_NO_SPEC).wire()}
+        return replace(stopping, steps=(Replace(app.resource.ref, outdated, status=True), *stopping.steps))
     info = app.status.current_attempt_summary.attempt_info
     status = begin_attempt(
         app, StateName.SUBMITTED, "Submitted again after an edit.", info.replace(id=info.id + 1)
     )
-    return stop_pods(app) or publish(app, status, before=release(app))
+    return publish(app, status, before=release(app))
