@@ -19,7 +19,7 @@ from spark_kueue.client.waiting import Outcome, outcome_of, wait_for
 from spark_kueue.kube.api import ApiError
 from spark_kueue.library.arguments import Duration, seconds
 from spark_kueue.library.connection import Connection
-from spark_kueue.library.errors import WaitTimeoutError, log
+from spark_kueue.library.errors import WaitTimeoutError, log, public_errors
 from spark_kueue.library.log_lines import LogBuffer, LogLine, parse_position
 from spark_kueue.library.results import Explanation, JobState, Result, explanation_of
 
@@ -64,7 +64,8 @@ class AsyncJob(JobIdentity):
     @property
     def state(self) -> JobState:
         """The job as it was last seen. `refresh` reads it again."""
-        return JobState.of(self._view)
+        with public_errors():
+            return JobState.of(self._view)
 
     async def refresh(self) -> JobState:
         """Reads the job, and returns its state."""

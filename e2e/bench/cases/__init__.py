@@ -13,6 +13,7 @@ from e2e.bench.cases import (
     failures,
     footprint,
     growth,
+    library,
     page,
     real_spark,
     schedules,
@@ -100,6 +101,17 @@ CASES: dict[str, Case | RealSparkCase] = {
         WHOLE_API,
         alone=True,
     ),
+    **{
+        f"library-{form}": Case(
+            f"one process submits and awaits N jobs, {how}",
+            1000,
+            partial(library.many_jobs, form=form),
+            Setup(simulated_node=True),
+            WHOLE_API,
+            alone=True,
+        )
+        for form, how in {"loop": "in a loop", "threads": "in N threads", "async": "in N tasks"}.items()
+    },
     "executors-burst": Case(
         "queued-burst, with two executors each", 300, throughput.burst_with_executors, WITH_EXECUTORS, BOTH
     ),
