@@ -26,33 +26,19 @@ Submittable: TypeAlias = Mapping[str, Any] | BaseModel | PathLike
 Duration: TypeAlias = float | timedelta  # A number is in seconds.
 
 
-class SubmitOptions(TypedDict, total=False):
-    """The keyword arguments of `submit`. Each does what the command line's flag of that name does."""
+class JobOptions(TypedDict, total=False):
+    """The keyword arguments that `submit` and `session` share."""
 
-    name: str | None
     namespace: str | None
     queue: str | None
     priority: str | None
     labels: Mapping[str, str] | None
     conf: Mapping[str, str | int | float | bool] | None
-    arguments: Sequence[object] | None  # With a manifest, they replace its own.
-    if_exists: Literal["attach", "rerun-failed", "rerun", "replace"] | None
-    timeout: Duration | None  # For the deletion of an earlier job of the same name.
-    ttl: Duration | None
-    keep_driver: bool  # Keeps a manifest's driver pod for ten minutes, for its log. The default is True.
-    schedule: str | None
-    time_zone: str | None
-    concurrency_policy: Literal["Allow", "Forbid", "Replace"] | None
     properties_files: Sequence[PathLike] | None
-    load_spark_defaults: bool
-    # These describe a program, and do not go with a manifest.
-    main_class: str | None
-    proxy_user: str | None
     spark_version: str | None
     # Each of these is short for a Spark property, and wins over `conf`.
     image: str | None
     service_account: str | None
-    num_executors: int | None
     executor_cores: int | None
     executor_memory: str | None
     driver_cores: int | None
@@ -62,6 +48,25 @@ class SubmitOptions(TypedDict, total=False):
     jars: Sequence[PathLike] | None
     archives: Sequence[PathLike] | None
     packages: Sequence[str] | None
+
+
+class SubmitOptions(JobOptions, total=False):
+    """The keyword arguments of `submit`. Each does what the command line's flag of that name does."""
+
+    name: str | None
+    num_executors: int | None
+    arguments: Sequence[object] | None  # With a manifest, they replace its own.
+    if_exists: Literal["attach", "rerun-failed", "rerun", "replace"] | None
+    timeout: Duration | None  # For the deletion of an earlier job of the same name.
+    ttl: Duration | None
+    keep_driver: bool  # Keeps a manifest's driver pod for ten minutes, for its log. The default is True.
+    schedule: str | None
+    time_zone: str | None
+    concurrency_policy: Literal["Allow", "Forbid", "Replace"] | None
+    load_spark_defaults: bool
+    # These describe a program, and do not go with a manifest.
+    main_class: str | None
+    proxy_user: str | None
 
 
 _OF_A_PROGRAM = ("main_class", "proxy_user", "spark_version")

@@ -1,40 +1,22 @@
 """Turns the arguments of `session` into a request for a server."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypedDict
+from collections.abc import Callable
+from typing import Any
 
 from spark_kueue.client.properties import resolve
 from spark_kueue.client.spark_connect.manifest import ServerRequest
 from spark_kueue.client.submission import MAX_EXECUTORS
-from spark_kueue.library.arguments import Duration, PathLike, require_known, seconds, submission_of
+from spark_kueue.library.arguments import Duration, JobOptions, require_known, seconds, submission_of
 from spark_kueue.library.errors import warn
 
 
-class SessionOptions(TypedDict, total=False):
-    """The keyword arguments of `session`. Those that `submit` has too mean the same."""
+class SessionOptions(JobOptions, total=False):
+    """The keyword arguments of `session`."""
 
-    namespace: str | None
-    queue: str | None
-    priority: str | None
     idle_timeout: Duration | None  # The server ends after being idle for this long. Default: 30 minutes.
     timeout: Duration | None  # For the wait until the server listens. By default there is no limit.
     on_progress: Callable[[str], object] | None  # Gets the lines that would go to standard error.
     max_executors: int | None
-    labels: Mapping[str, str] | None
-    conf: Mapping[str, str | int | float | bool] | None
-    properties_files: Sequence[PathLike] | None
-    spark_version: str | None
-    image: str | None
-    service_account: str | None
-    executor_cores: int | None
-    executor_memory: str | None
-    driver_cores: int | None
-    driver_memory: str | None
-    py_files: Sequence[PathLike] | None
-    files: Sequence[PathLike] | None
-    jars: Sequence[PathLike] | None
-    archives: Sequence[PathLike] | None
-    packages: Sequence[str] | None
 
 
 _OWN = ("idle_timeout", "timeout", "on_progress", "max_executors")
