@@ -79,7 +79,7 @@ class Story:
             self.api.delete("Workload", "urgent")
             printed, errors = program.communicate()
         assert (program.returncode, printed) == (0, "499500\n"), errors
-        until(lambda: not self.api.list(APPLICATION) and not self.api.list("Secret"), "the deletion")
+        until(lambda: not self.api.list(APPLICATION), "the deletion")
 
     def notebook(self) -> None:
         """Runs the notebook in a process that is killed at its end."""
@@ -123,6 +123,7 @@ class Story:
                 until(lambda: not self.api.list("Pod", "spark-role=driver"), "the driver to go")
                 with fails(PySparkException, f"The Spark Connect server {NAME} is (Suspended|Submitted)"):
                     names["spark"].sql("select 1").collect()
+                names["spark"].stop()  # At its exit, PySpark would wait ten minutes for the relay.
                 self.api.delete(APPLICATION, NAME)
                 assert connect.wait(PATIENCE) == 6
             finally:

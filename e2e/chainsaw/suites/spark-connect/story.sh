@@ -11,6 +11,9 @@ ip -n laptop link set lo up
 ip -n laptop address add 10.250.0.2/32 dev to-node
 ip -n laptop link set to-node up
 ip -n laptop route add 10.244.0.1 dev to-node
-kubectl config view --minify --flatten | sed 's|//127.0.0.1:|//10.244.0.1:|' > "$SCRATCH/administrator"
+view() { kubectl config view --minify --flatten "$@"; }
+view --output='jsonpath={..certificate-authority-data}' | base64 --decode > "$SCRATCH/authority"
+view | sed "s|//127.0.0.1:|//10.244.0.1:|; s|certificate-authority-data: .*|certificate-authority: $SCRATCH/authority|" \
+  > "$SCRATCH/administrator"
 cd ../../../..
 nsenter --net=/run/netns/laptop timeout 460 python -m e2e.chainsaw.spark_connect "$1"
