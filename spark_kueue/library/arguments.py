@@ -50,34 +50,11 @@ class JobOptions(TypedDict, total=False):
     packages: Sequence[str] | None
 
 
-class JobOptions(TypedDict, total=False):
-    """The keyword arguments that `submit` and `session` share."""
-
-    namespace: str | None
-    queue: str | None
-    priority: str | None
-    labels: Mapping[str, str] | None
-    conf: Mapping[str, str | int | float | bool] | None
-    properties_files: Sequence[PathLike] | None
-    spark_version: str | None  # It does not go with a manifest.
-    # Each of these is short for a Spark property, and wins over `conf`.
-    image: str | None
-    service_account: str | None
-    executor_cores: int | None
-    executor_memory: str | None
-    driver_cores: int | None
-    driver_memory: str | None
-    py_files: Sequence[PathLike] | None
-    files: Sequence[PathLike] | None
-    jars: Sequence[PathLike] | None
-    archives: Sequence[PathLike] | None
-    packages: Sequence[str] | None
-
-
 class SubmitOptions(JobOptions, total=False):
     """The keyword arguments of `submit`. Each does what the command line's flag of that name does."""
 
     name: str | None
+    num_executors: int | None
     arguments: Sequence[object] | None  # With a manifest, they replace its own.
     if_exists: Literal["attach", "rerun-failed", "rerun", "replace"] | None
     timeout: Duration | None  # For the deletion of an earlier job of the same name.
@@ -87,7 +64,6 @@ class SubmitOptions(JobOptions, total=False):
     time_zone: str | None
     concurrency_policy: Literal["Allow", "Forbid", "Replace"] | None
     load_spark_defaults: bool
-    num_executors: int | None
     # These describe a program, and do not go with a manifest.
     main_class: str | None
     proxy_user: str | None
