@@ -88,6 +88,7 @@ class Story:
 
     def killed_notebook(self) -> None:
         spark = run(example("A named server").replace("minutes=10", f"seconds={IDLE_SECONDS}"))["spark"]
+        assert spark.conf.get("spark.sql.execution.pythonUDF.arrow.enabled") == "false"  # The image has none.
         with ThreadPoolExecutor() as thread:
             # Its tasks sleep, so it wants three executors until it is interrupted.
             sleeping = spark.range(0, 6, 1, 6).selectExpr("java_method('java.lang.Thread', 'sleep', 600000L)")

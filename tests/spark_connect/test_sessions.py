@@ -161,6 +161,7 @@ def test_a_program_that_exits_without_stop_deletes_its_server(tenant, kubeconfig
         ({"spark_version": "3.4.1"}, "Spark 3.4.1 has no tokens"),
         ({"conf": {"spark.connect.authenticate.token": "mine"}}, "random token in a Secret"),
         ({"conf": {"spark.connect.grpc.binding.port": 1}}, "binding.port cannot be set"),
+        ({"conf": {"spark.kubernetes.namespace": "other"}}, "namespace cannot be set"),
         ({"idle_timeout": 0}, "between a second and a year"),
         ({"idle_timeout": float("inf")}, "between a second and a year"),
     ],

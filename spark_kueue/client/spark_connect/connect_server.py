@@ -7,6 +7,7 @@ seconds, and the seconds within which a first client must come. It may import no
 import os
 import sys
 import time
+from importlib.util import find_spec
 from typing import Any
 
 TOKEN_VARIABLE = "SPARK_CONNECT_AUTHENTICATE_TOKEN"
@@ -17,10 +18,12 @@ _ISOLATION = {
     "spark.sql.artifact.isolation.enabled": "true",
     "spark.sql.artifact.isolation.alwaysApplyClassloader": "true",
 }
+# From Spark 4.2, a client that has Arrow uses it for plain UDFs too, even if the image lacks it.
+_ARROW = ("spark.sql.execution.pythonUDF.arrow.enabled", "spark.sql.execution.pythonUDTF.arrow.enabled")
 
 
 def main(idle_seconds: float, first_client_seconds: float) -> None:
-    from pyspark import SparkContext
+    from pyspark import SparkConf, SparkContext
     from pyspark.sql import SparkSession
 
     if not (token := os.environ.get(TOKEN_VARIABLE)):
@@ -30,7 +33,10 @@ def main(idle_seconds: float, first_client_seconds: float) -> None:
     jvm = SparkContext._jvm
     if "getAuthenticateToken" not in dir(getattr(jvm, f"{_PACKAGE}.config.Connect")):
         raise RuntimeError("This image's Spark Connect has no tokens: it needs Spark 4.0 or later")
-    spark = SparkSession.builder.config(map=_ISOLATION).getOrCreate()
+    conf = SparkConf().setAll(list(_ISOLATION.items()))
+    for key in () if find_spec("pyarrow") and find_spec("pandas") else _ARROW:
+        conf.setIfMissing(key, "false")
+    spark = SparkSession.builder.config(conf=conf).getOrCreate()
     try:
         if getattr(jvm, f"{_PACKAGE}.config.Connect").getAuthenticateToken().get() != token:
             raise RuntimeError("spark.connect.authenticate.token is set, and would replace the job's token")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from spark_kueue.client.defaults import with_fallbacks
 from spark_kueue.client.errors import InvalidJobError
 from spark_kueue.client.spark_connect import connect_server
-from spark_kueue.client.submission import IMAGE, Submission
+from spark_kueue.client.submission import IMAGE, NAMESPACE, Submission
 from spark_kueue.controller.defaults.applying import version_in_tag
 from spark_kueue.controller.spark.conf import K8S
 from spark_kueue.controller.spark.names import app_name_label
@@ -106,7 +106,7 @@ def _check(given: Submission, idle_seconds: float) -> None:
     for key, value in given.conf.items():
         if key in _TOKEN_KEYS:
             raise InvalidJobError(f"{key} cannot be set: the server gets a random token in a Secret")
-        if key == "spark.app.name" or value != _FIXED.get(key, value):
+        if key in ("spark.app.name", NAMESPACE) or value != _FIXED.get(key, value):
             raise InvalidJobError(f"{key} cannot be set for a Spark Connect server")
     for version in filter(None, (given.spark_version, version_in_tag(given.conf.get(IMAGE, "")))):
         if version.startswith(("2.", "3.")):

@@ -95,7 +95,9 @@ async def upgrade(
     session: aiohttp.ClientSession, route: Route, url: URL, headers: Headers, **options: Any
 ) -> aiohttp.ClientWebSocketResponse:
     """Opens a WebSocket, with a session that has the middleware `keep_refusal`."""
-    return await session.ws_connect(url, decode_text=True, **_routed(route, url, headers), **options)
+    options |= _routed(route, url, headers)
+    socket: aiohttp.ClientWebSocketResponse = await session.ws_connect(url, **options)
+    return socket
 
 
 def _routed(route: Route, url: URL, headers: Headers) -> dict[str, Any]:
