@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import sys
+import threading
 from collections.abc import Generator
 from contextlib import ExitStack
 from importlib.util import find_spec
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 _NEEDS = "session() needs PySpark 4 with Spark Connect: install spark-kueue with its extra [connect]"
+_importing = threading.Lock()
 
 
 class SessionStart:
@@ -68,15 +70,28 @@ class SessionStart:
         return link
 
     def _wait(self, link: Link) -> Server:
-        try:  # PySpark is slow to load, so the server starts meanwhile.
-            importlib.import_module("spark_kueue.library.linked_session")
-        except ImportError as error:
-            raise ClientError(f"{_NEEDS} ({error})") from error
+        import_pyspark()  # That is slow, so the server starts meanwhile.
         return link.wait(self._show)
 
     def _greet(self, spark: "SparkSession", server: Server) -> None:
         """Makes a first request, which proves the token and tells the idle watch that a client has come."""
         self._show(f"{server.job.name}: connected to Spark {spark.version}")
+
+
+def import_pyspark() -> None:
+    """Loads PySpark's client, also under `python -c` or pytest-xdist.
+
+    PySpark 4.2 takes a program without a file or a prompt for its own doctests, and then exits unless a whole
+    Spark is installed. So it is shown a prompt while it loads.
+    """
+    with _importing, ExitStack() as cleanup:
+        if not hasattr(sys, "ps1") and not hasattr(sys.modules["__main__"], "__file__"):
+            sys.ps1 = ""
+            cleanup.callback(delattr, sys, "ps1")
+        try:
+            importlib.import_module("spark_kueue.library.linked_session")
+        except ImportError as error:
+            raise ClientError(f"{_NEEDS} ({error})") from error
 
 
 def _create(link: Link, server: Server, cleanup: ExitStack) -> "SparkSession":

@@ -12,6 +12,7 @@ import yaml
 import spark_kueue
 from e2e.sandbox import steering
 from e2e.sandbox.waiting import until
+from spark_kueue.library.spark_session import import_pyspark
 from tests.cli.conftest import offline  # noqa: F401
 
 MANUAL = Path(__file__).parents[2] / "docs/spark-connect.md"
@@ -20,6 +21,7 @@ MANUAL = Path(__file__).parents[2] / "docs/spark-connect.md"
 @pytest.fixture
 def stand_in():
     """A gRPC server that knows Spark's version. It records the tokens that it sees, and released sessions."""
+    import_pyspark()
     import grpc
     from pyspark.sql.connect.proto import base_pb2, base_pb2_grpc
 

@@ -146,10 +146,10 @@ async def test_blocking_calls_work_on_the_loop_of_the_async_client(tenant, kubec
     wait_until_nothing_is_left(tenant)
 
 
-def test_a_program_that_exits_without_stop_deletes_its_server(tenant, kubeconfig, stand_in, tmp_path):
+def test_a_program_that_exits_without_stop_deletes_its_server(tenant, kubeconfig, stand_in):
     call = f"Client(kubeconfig={str(kubeconfig)!r}).session(conf={stand_in.conf})"
-    (program := tmp_path / "program.py").write_text(f"import spark_kueue; spark_kueue.{call}")
-    done = subprocess.run([sys.executable, program], capture_output=True, text=True, timeout=PATIENCE)
+    command = [sys.executable, "-c", f"import spark_kueue; spark_kueue.{call}"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
     assert done.returncode == 0 and done.stderr.endswith("connected to Spark 4.2.0\n"), done.stderr
     wait_until_nothing_is_left(tenant)
 
