@@ -1,9 +1,21 @@
 """Builds `status.usage` for a status that is about to be written. Usage itself never causes a write."""
 
-from spark_kueue.controller.decision.amounts import NOTHING, as_rates, beyond, held_by, plus, requested_by_all
+from collections import Counter
+
+from spark_kueue.controller.decision.amounts import (
+    NOTHING,
+    Amounts,
+    as_rates,
+    beyond,
+    held_by,
+    plus,
+    requested_by_all,
+)
+from spark_kueue.controller.decision.pods import Pod
 from spark_kueue.controller.lifecycle.job import AnyJob
 from spark_kueue.models import reasons
 from spark_kueue.models.base import Object
+from spark_kueue.models.kueue import Workload
 from spark_kueue.models.status import ACTIVE, FINAL, Phase, Status
 from spark_kueue.models.usage import GROWING, GROWING_FIELDS, Usage
 
@@ -42,19 +54,29 @@ def _rates(job: AnyJob, status: Status, slots: int | None) -> tuple[float, ...]:
     Readers apply them until the next write, which may be days away. No write need follow when a leaving pod
     ends, an extra's quota is given back or its pod moves to a free slot of the base, so those count as done.
     """
-    used = unplaced = idle = NOTHING
-    if status.holds("Admitted"):
-        staying = [pod for pod in job.pods if pod.live and not pod.leaving]
-        used = requested_by_all(pod for pod in staying if pod.placed)
-        if job.extras:
-            extras = {each.name for each in job.extras}
-            unplaced = requested_by_all(pod for pod in staying if not pod.placed and pod.workload in extras)
+    staying = [pod for pod in job.pods if pod.live and not pod.leaving] if status.holds("Admitted") else []
+    used, idle = requested_by_all(pod for pod in staying if pod.placed), NOTHING
     state = (status.current_state or job.state).current_state_summary
     keeps_quota = state in ACTIVE or status.reason == reasons.ADMISSION_CHECK_PENDING
     if job.workload and keeps_quota and not job.delegated:
-        base = held_by(job.workload, None if slots is None else {job.scaled_role: slots})
-        idle = plus(beyond(base, used), unplaced)
+        idle = beyond(_lasting_quota(job, job.workload, staying, slots), used)
     return *as_rates(used), *as_rates(idle), int(status.phase == Phase.SUBMITTED)
+
+
+def _lasting_quota(job: AnyJob, base: Workload, pods: list[Pod], slots: int | None) -> Amounts:
+    """Returns the quota of the base, and of the extras' slots whose pods cannot move to the base."""
+    role = job.scaled_role
+    held = held_by(base, None if slots is None else {role: slots})
+    if not job.extras:
+        return held
+    counts = Counter(pod.workload or base.name for pod in pods if pod.role == role and not pod.gated_manifest)
+    free = (base.granted(role) if slots is None else min(base.granted(role), slots)) - counts[base.name]
+    base_slot = beyond(held_by(base, {role: 1}), held_by(base, {role: 0}))
+    for extra in job.extras:
+        slot = held_by(extra, {role: 1})
+        moving = max(min(free, counts[extra.name]), 0) if beyond(slot, base_slot) == NOTHING else 0
+        held, free = plus(held, slot, counts[extra.name] - moving), free - moving
+    return held
 
 
 def _is_newly_preempted(job: AnyJob, status: Status) -> bool:

@@ -70,7 +70,9 @@ def check_nothing_is_left(world):
 
 def _check_quota_is_used(job, pods):
     for workload in filter(granted, job.workloads()):
-        users = [pod for pod in pods if workload_of(pod) == name_of(workload)]
+        # The pods of an adopted Workload do not name it.
+        names = (name_of(workload),) if is_extra(workload) else (name_of(workload), None)
+        users = [pod for pod in pods if workload_of(pod) in names and (workload_of(pod) or not is_gated(pod))]
         if is_surplus(workload):
             users = [
                 pod

@@ -137,7 +137,7 @@ class Invariants:
         if new["spec"].get("suspend") and not old["spec"].get("suspend"):
             self._add_cause(life)
         if RESTART in annotations_of(new) and RESTART not in annotations_of(life.resource):
-            self._add_cause(life)
+            life.causes += 1
         if change.kind == KUBEFLOW and change.old and _job_in(new) != _job_in(old):
             life.edits += 1
         if new.get("status") != old.get("status"):

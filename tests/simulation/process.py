@@ -54,7 +54,7 @@ class Operator:
         self.points = []  # For each request and event so far, the faults that could have befallen it.
         self.request_time, self.reply_time, self.watch_time = map(pace.of, ("request", "reply", "watch"))
         self.on_point = lambda number: None
-        self.has_met_fault = False
+        self.faults_met = self.crashes = 0
         self.outage_until = 0.0
         self.spells = []  # The start and the end of each fault that lasts.
         self.process = None
@@ -75,6 +75,7 @@ class Operator:
         self.process = None
 
     def crash(self):
+        self.crashes += 1
         self.stop()
         self.clock.call_later(self.spell(), self.start)
 
@@ -101,7 +102,8 @@ class Operator:
         self.on_point(number)
         if (choice := self._faults.get(number)) is None:
             return None
-        fault, self.has_met_fault = faults[choice % len(faults)], True
+        fault = faults[choice % len(faults)]
+        self.faults_met += 1
         self.trace.note(f"FAULT at {method} {what}: {fault}")
         return fault
 

@@ -145,7 +145,7 @@ class Run:
     def _decide(self, snapshot, now):
         """Until its fault, a run repeats the plans of the undisturbed one, which saves time."""
         known, decide = self._schedule.known_plans, self._schedule.decide
-        replays = known and not self.world.operator.has_met_fault
+        replays = known and not self.world.operator.faults_met
         self.plans.append(known[len(self.plans)] if replays else decide(snapshot, now))
         return self.plans[-1]
 

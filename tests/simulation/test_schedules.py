@@ -18,7 +18,7 @@ def test_every_fault_at_every_write_and_event(scenario, sample):
     schedules = sample(sweep(scenario)[::step], every=11)
     assert schedules
     for schedule in schedules:
-        assert run(schedule).world.operator.has_met_fault, schedule
+        assert run(schedule).world.operator.faults_met, schedule
 
 
 @pytest.mark.parametrize("first", range(0, 300, 100))

@@ -18,6 +18,7 @@ class _Entry(NamedTuple):
 
     seconds: float
     used: int  # By pods that have a node and do not terminate.
+    pods: int  # How many of those there are.
     terminating: bool
     held: int
 
@@ -37,9 +38,9 @@ class Accounts:
         placed = [pod for pod in life.pods.values() if "nodeName" in pod["spec"] and is_live(pod)]
         tails = {uid_of(pod): cpus(pod) * _GRACE_SECONDS for pod in placed if is_deleting(pod)}
         self._tails[job] |= tails
-        used = sum(cpus(pod) for pod in placed if not is_deleting(pod))
+        sizes = [cpus(pod) for pod in placed if not is_deleting(pod)]
         held = sum(map(charge, life.workloads.values()))
-        self._entries[job].append(_Entry(self._clock.seconds, used, bool(tails), held))
+        self._entries[job].append(_Entry(self._clock.seconds, sum(sizes), len(sizes), bool(tails), held))
 
     def check_at_rest(self, resource):
         if self._operator.has_had_wrong_clock or "status" not in resource:
@@ -50,6 +51,8 @@ class Accounts:
         if state_of(resource).get("currentStateSummary") == "TerminatedWithoutReleaseResources":
             require("perSecond" not in usage, Invariant.METERED, "it has ended, and its usage grows")
             later = seconds_of(state_of(resource)["lastTransitionTime"])  # An unqueued driver may run on.
+        elif self._has_changed_size_since(job, seconds_of(usage["time"])):
+            later = seconds_of(usage["time"])
         figures = {
             "cpuSeconds": (lambda entry: entry.used, 0),
             "idleCpuSeconds": (lambda entry: max(entry.held - entry.used, 0), self._held_while_stopping(job)),
@@ -57,6 +60,7 @@ class Accounts:
         for name, (rate_of, slack) in figures.items():
             real, rate = 0, 0
             slack += sum(self._tails[job].values())
+            slack += max(map(rate_of, self._entries[job]), default=0) * self._unrecorded_seconds()
             for entry in self._entries[job]:
                 step = rate_of(entry) - rate
                 rate, real = rate + step, real + step * max(later - entry.seconds, 0)
@@ -72,4 +76,17 @@ class Accounts:
             (entry.held - entry.used) * (following.seconds - entry.seconds)
             for entry, following in pairwise(self._entries[job])
             if entry.terminating and entry.held > entry.used
+        )
+
+    def _has_changed_size_since(self, job, stored_at):
+        """A pod that is replaced by a larger one changes no status, so the stored rates stay as they were."""
+        entries = self._entries[job]
+        earlier = [entry for entry in entries if entry.seconds <= stored_at + 0.001]
+        return earlier and earlier[-1].pods == entries[-1].pods and earlier[-1].used != entries[-1].used
+
+    def _unrecorded_seconds(self):
+        """A crash loses what another fault has kept from being stored."""
+        operator = self._operator
+        return sum(end - start for start, end in operator.spells) * (
+            operator.crashes and operator.faults_met > 1
         )
