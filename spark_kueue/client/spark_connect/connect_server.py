@@ -52,25 +52,33 @@ def main(idle_seconds: float, first_client_seconds: float) -> None:
 
 def _wait_until_idle(spark: Any, service: Any, idle_seconds: float, first_client_seconds: float) -> None:
     print(f"Spark Connect is ready, and ends after {idle_seconds:g} idle seconds.", flush=True)
-    limit, idle_since, requests = first_client_seconds, time.monotonic(), _requests(service)
+    limit, idle_since, requests = first_client_seconds, time.monotonic(), _Requests(service.sessionManager())
     while time.monotonic() - idle_since < limit:
         time.sleep(min(idle_seconds / 10, 5))
         if spark._jsc.sc().isStopped():
             raise RuntimeError("Spark has stopped")
-        earlier, requests = requests, _requests(service)
-        if requests != earlier or _is_busy(spark, service):
+        if requests.arrived():
+            limit, idle_since = idle_seconds, time.monotonic()
+        elif _is_busy(spark, service):
             idle_since = time.monotonic()
-        if any(requests):
-            limit = idle_seconds
     print(f"Spark Connect has been idle for {limit:g} seconds, and ends.", flush=True)
 
 
-def _requests(service: Any) -> tuple[int, int]:
-    """Returns two numbers that change with each request, even if its session is closed again at once."""
-    manager = service.sessionManager()
-    latest = max((each.lastAccessTimeMs() for each in _items(manager.listActiveSessions())), default=0)
-    closed = manager.listClosedSessions()
-    return latest, 0 if closed.isEmpty() else closed.hashCode()
+class _Requests:
+    """Notices each request, even if its session is closed at once. A session that expires is no request."""
+
+    def __init__(self, manager: Any) -> None:
+        self._manager, self._latest, self._closed_hash = manager, 0, 0
+
+    def arrived(self) -> bool:
+        """Returns whether there was a request since the last call."""
+        sessions, closed = _items(self._manager.listActiveSessions()), self._manager.listClosedSessions()
+        if (closed_hash := closed.hashCode()) != self._closed_hash:  # Spark keeps a thousand of them.
+            self._closed_hash = closed_hash
+            sessions += _items(closed)
+        earlier = self._latest
+        self._latest = max([earlier, *(each.lastAccessTimeMs() for each in sessions)])
+        return self._latest > earlier
 
 
 def _is_busy(spark: Any, service: Any) -> bool:
