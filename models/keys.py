@@ -36,6 +36,8 @@ RESTART_ON_EDIT: Final = "spark.operator/restart-on-edit"
 STOPPED_AT: Final = "spark.operator/stopped-at"
 GIVEN_NAME: Final = "spark.operator/given-name"
 APPLIED_HASH: Final = "spark.operator/applied-hash"
+CONNECT_SERVER: Final = "spark.operator/connect-server"
+WANTED_SECONDS: Final = "spark.operator/wanted-seconds"
 
 KUEUE: Final = "kueue.x-k8s.io/"
 QUEUE_NAME: Final = KUEUE + "queue-name"

@@ -11,6 +11,9 @@ import pytest
 import spark_kueue
 from e2e.sandbox import manifests, steering
 from e2e.sandbox.waiting import PATIENCE, until
+from spark_kueue.client.spark_connect import manifest, readiness
+from spark_kueue.models import keys
+from tests.integration.test_multikueue import manager, manager_plane  # noqa: F401
 from tests.spark_connect.conftest import asks, grant, token_of
 
 APPLICATION = "SparkApplication"
@@ -61,6 +64,47 @@ def test_a_timeout_and_ctrl_c_in_the_queue_leave_nothing(tenant, client):
     with pytest.raises(KeyboardInterrupt):
         client.session(queue="missing", on_progress=interrupt)
     wait_until_nothing_is_left(tenant)
+
+
+def test_a_waiting_client_keeps_its_server_and_that_of_a_silent_one_is_deleted(tenant, client, monkeypatch):
+    def renewed():
+        return [
+            job for job in jobs(tenant) if int(job["metadata"]["annotations"][keys.WANTED_SECONDS]) > 1800
+        ]
+
+    with monkeypatch.context() as patch, ThreadPoolExecutor() as thread:
+        patch.setattr(readiness, "_RENEWAL_SECONDS", 0.6)
+        waiting = thread.submit(client.session, queue="missing", timeout=PATIENCE)
+        [job] = until(renewed, "a renewal")
+        tenant.api.delete(APPLICATION, job["metadata"]["name"])
+        assert "was deleted before it started" in str(waiting.exception())
+
+    monkeypatch.setattr(manifest, "WANTED_SECONDS", 2)
+    with pytest.raises(spark_kueue.JobDeletedError, match="because this client slept"):
+        client.session(queue="missing", timeout=PATIENCE)
+    wait_until_nothing_is_left(tenant)
+    until(lambda: not tenant.api.list("Workload"), "its place in the queue to go")
+
+
+def test_a_multikueue_queue_is_refused_also_for_a_user_who_cannot_read_queues(manager):  # noqa: F811
+    with (
+        spark_kueue.Client(kubeconfig=grant(manager, "analyst")) as client,
+        pytest.raises(spark_kueue.JobFailedError, match="cannot run in a MultiKueue queue"),
+    ):
+        client.session(queue="main", timeout=PATIENCE)
+    assert not manager.api.list("Workload")
+
+
+def test_the_newest_session_is_the_active_one(client, stand_in):
+    with client.session("lab", conf=stand_in.conf) as first:
+        with client.session("lab") as second:
+            assert first.active() is second
+        assert first.active() is first
+
+
+def test_a_named_server_that_cannot_be_reached_is_not_restarted_for_ever(client):
+    with pytest.raises(spark_kueue.JobFailedError, match="no client reached it in time"):
+        client.session("lab", conf=steering.spark_conf("driver", run_seconds=0.2), timeout=PATIENCE)
 
 
 def test_a_preemption_is_an_error_at_once_and_withdraws_the_server(tenant, client, stand_in):

@@ -5,6 +5,7 @@ from datetime import datetime
 from spark_kueue.controller.decision.plan import Plan
 from spark_kueue.controller.decision.snapshot import Resource, Snapshot
 from spark_kueue.controller.kinds.application import ending, start
+from spark_kueue.controller.kinds.application.connect_server import unless_abandoned
 from spark_kueue.controller.kinds.application.defaults import hold_if_defaults_refused, start_with_defaults
 from spark_kueue.controller.kinds.application.observe import observe
 from spark_kueue.controller.kinds.application.rejections import after_rejection
@@ -32,11 +33,11 @@ def advance(app: Application) -> Plan:
         return plan
     if app.state_name in UNSTARTED:
         try:
-            return start_with_defaults(app, start.start)
+            return unless_abandoned(app, start_with_defaults(app, start.start))
         except SpecError as error:
             return ending.end(app, StateName.SCHEDULING_FAILURE, INVALID_SPEC, str(error))
     if app.state_name in ACTIVE:
         return observe(app)
     if app.state_name == StateName.SUSPENDED:
-        return ending.while_suspended(app)
+        return unless_abandoned(app, ending.while_suspended(app))
     return ending.clean_up(app) if app.state_name in STOPPING else ending.after_the_end(app)

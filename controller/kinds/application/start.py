@@ -13,6 +13,7 @@ from spark_kueue.controller.decision.notice import Notice
 from spark_kueue.controller.decision.placement import Placement
 from spark_kueue.controller.decision.plan import Create, Delete, Plan, Reuse, Step, Together
 from spark_kueue.controller.decision.pods import Pod
+from spark_kueue.controller.kinds.application.connect_server import refuse_under_multikueue
 from spark_kueue.controller.kinds.application.edits import driver_record, spec_hash
 from spark_kueue.controller.kinds.application.ending import end, end_at_time_limit
 from spark_kueue.controller.kinds.application.objects import driver_objects, quota_request, wait_for_templates
@@ -49,6 +50,7 @@ def start(app: Application) -> Plan:
         return _record(app, app.lead)
     try:
         validate(app.spec)
+        refuse_under_multikueue(app)
     except SpecError as error:
         return end(app, StateName.FAILED, reasons.INVALID_SPEC, str(error))
     # A pod is left here only if it was deleted before it was recorded, or did not stop in time.

@@ -13,12 +13,13 @@ from spark_kueue.client.submission import IMAGE, NAMESPACE, Submission
 from spark_kueue.controller.defaults.applying import version_in_tag
 from spark_kueue.controller.spark.conf import K8S
 from spark_kueue.controller.spark.names import app_name_label
+from spark_kueue.models import keys
 from spark_kueue.models.base import Object
 from spark_kueue.models.defaults import FALLBACKS
 
 PORT = 15002
 TOKEN_KEY = "token"
-SERVER_LABEL = "spark.operator/connect-server"
+WANTED_SECONDS = 1800  # An unnamed server waits in its queue for this long after the last sign of its client.
 _IDLE_SECONDS = 1800
 _LONGEST_IDLE_SECONDS = 365 * 86400
 _FIRST_CLIENT_SECONDS = 120.0  # The owner of an unnamed server connects at once, unless it has been killed.
@@ -66,7 +67,7 @@ def server_submission(request: ServerRequest) -> Submission:
         resource=str(_PROGRAM),
         arguments=(str(idle), str(idle if given.name else min(idle, _FIRST_CLIENT_SECONDS))),
         conf={**usual, **given.conf, **_FIXED, _TOKEN_REFERENCE: f"{secret}:{TOKEN_KEY}"},
-        labels={**given.labels, SERVER_LABEL: "named" if given.name else "unnamed"},
+        labels={**given.labels, keys.CONNECT_SERVER: "named" if given.name else "unnamed"},
         ttl=None if given.name else _UNNAMED_TTL_SECONDS,
     )
 
@@ -75,12 +76,15 @@ def server_manifest(staged: Object) -> Object:
     """Adds what a `Submission` cannot say to the manifest that was staged from `server_submission`."""
     tolerations = staged["spec"].get("applicationTolerations", {}) | _NEVER_RESTART
     body = staged | {"spec": staged["spec"] | {"applicationTolerations": tolerations}}
+    if not is_named_server(body):
+        annotations = body["metadata"]["annotations"] | {keys.WANTED_SECONDS: str(WANTED_SECONDS)}
+        body["metadata"] = body["metadata"] | {"annotations": annotations}
     assumed = json.loads(body["metadata"]["annotations"][FALLBACKS])["sparkConf"]
     return with_fallbacks(body, {"sparkConf": assumed | {IMAGE: _USUAL_IMAGE}})
 
 
 def is_named_server(job: Object) -> bool:
-    named = job["metadata"].get("labels", {}).get(SERVER_LABEL) == "named"
+    named = job["metadata"].get("labels", {}).get(keys.CONNECT_SERVER) == "named"
     return named and _TOKEN_REFERENCE in job["spec"].get("sparkConf", {})
 
 

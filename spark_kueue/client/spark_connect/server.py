@@ -142,15 +142,17 @@ async def _listening(
     timeout: float | None,
     on_change: Callable[[JobView], None],
 ) -> tuple[JobView, str]:
-    clock, named = asyncio.get_running_loop().time, request.submission.name
+    clock, named = asyncio.get_running_loop().time, bool(request.submission.name)
     deadline = None if timeout is None else clock() + timeout
+    may_retry = named  # It may go idle just as we join it. If that happens twice, we cannot reach it.
     while True:
         job, token = await start_server(session, request, staged, deadline)
         result = await wait_until_listening(session, job, deadline and deadline - clock(), on_change)
         if not isinstance(result, JobResult):
             return result, token
-        if result.outcome != Outcome.SUCCEEDED or not named:  # A named one may go idle just as we join it.
-            raise NotStartedError(await _why_not_started(session, result, bool(named)), result.outcome)
+        if result.outcome != Outcome.SUCCEEDED or not may_retry:
+            raise NotStartedError(await _why_not_started(session, result, named), result.outcome)
+        may_retry = False
 
 
 async def _why_not_started(session: Session, result: JobResult, named: bool) -> str:
@@ -158,6 +160,8 @@ async def _why_not_started(session: Session, result: JobResult, named: bool) -> 
         return f"{result.job.name} has ended, because no client reached it in time"
     if result.outcome == Outcome.TIMED_OUT and not named:
         return f"gave up waiting for {result.job.name}: {progress(result.job)}"
+    if result.outcome == Outcome.DELETED and not named:
+        return f"{result.job.name} was deleted before it started: by someone, or because this client slept"
     return await why_not_succeeded(session, result)
 
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from spark_kueue.client import conf_folders
 from spark_kueue.client.conf_folders import ConfFolder
 from spark_kueue.client.deletion import delete_job
-from spark_kueue.client.errors import InvalidJobError, JobExistsError
+from spark_kueue.client.errors import JobExistsError
 from spark_kueue.client.forwarding import tunnel_to
 from spark_kueue.client.jobs import JobView
 from spark_kueue.client.restarting import request_restart
-from spark_kueue.client.session import Session, unless_hidden
+from spark_kueue.client.session import Session
 from spark_kueue.client.spark_connect.belongings import create_service, create_token, read_token
 from spark_kueue.client.spark_connect.manifest import (
     PORT,
@@ -49,7 +49,7 @@ async def start_server(
         try:
             if raw is None:
                 with suppress(JobExistsError):  # Another client has created it meanwhile.
-                    return await _create(session, body, staged.folders)
+                    return await _create(session, body, staged.folders, deadline)
                 continue
             wanted = conf_folders.named_in(comparable(body, raw), staged.folders)
             if started := await _join(session, JobView(raw), wanted if request.has_options else None):
@@ -61,11 +61,10 @@ async def start_server(
                 raise
 
 
-async def _create(session: Session, body: Object, folders: Sequence[ConfFolder]) -> Started:
-    metadata = body["metadata"] | {"namespace": session.namespace}
-    if await unless_hidden(conf_folders.uses_multikueue(session, metadata)):
-        raise InvalidJobError("a Spark Connect server cannot run in a MultiKueue queue, on another cluster")
-    job = (await submit_job(session, body, None, None, lambda _: None, folders)).job
+async def _create(
+    session: Session, body: Object, folders: Sequence[ConfFolder], deadline: float | None
+) -> Started:
+    job = (await submit_job(session, body, None, deadline, lambda _: None, folders)).job
     try:
         token = await create_token(session, job)
     except BaseException:  # It would hold quota for a driver that cannot start.
