@@ -13,6 +13,7 @@ from e2e.sandbox import manifests, steering
 from e2e.sandbox.waiting import PATIENCE, until
 from spark_kueue.client.spark_connect import manifest, readiness
 from spark_kueue.models import keys
+from tests.integration.test_defaults import set_defaults
 from tests.integration.test_multikueue import manager, manager_plane  # noqa: F401
 from tests.spark_connect.conftest import asks, grant, token_of
 
@@ -80,7 +81,7 @@ def test_a_waiting_client_keeps_its_server_and_that_of_a_silent_one_is_deleted(t
         assert "was deleted before it started" in str(waiting.exception())
 
     monkeypatch.setattr(manifest, "WANTED_SECONDS", 2)
-    with pytest.raises(spark_kueue.JobDeletedError, match="because this client slept"):
+    with pytest.raises(spark_kueue.JobDeletedError, match="if its client is silent"):
         client.session(queue="missing", timeout=PATIENCE)
     wait_until_nothing_is_left(tenant)
     until(lambda: not tenant.api.list("Workload"), "its place in the queue to go")
@@ -93,6 +94,15 @@ def test_a_multikueue_queue_is_refused_also_for_a_user_who_cannot_read_queues(ma
     ):
         client.session(queue="main", timeout=PATIENCE)
     assert not manager.api.list("Workload")
+
+
+def test_defaults_for_batch_jobs_neither_hold_a_server_back_nor_restart_it(tenant, client, stand_in):
+    tolerations = {"instanceConfig": {"initExecutors": 3}, "restartConfig": {"restartPolicy": "Always"}}
+    set_defaults(tenant, applicationTolerations=tolerations)
+    with client.session("lab", conf=stand_in.conf, timeout=PATIENCE):
+        tenant.finish("lab")
+        tenant.wait_phase("lab", "Succeeded")
+        assert tenant.wait_state("lab", "TerminatedWithoutReleaseResources")
 
 
 def test_the_newest_session_is_the_active_one(client, stand_in):

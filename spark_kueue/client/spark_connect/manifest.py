@@ -35,7 +35,10 @@ _TOKEN_KEYS = (
 )
 # These are the job's own, so that no default can change them.
 _FIXED = {"spark.connect.grpc.binding.port": str(PORT), "spark.api.mode": "classic"}
-_NEVER_RESTART = {"restartConfig": {"restartPolicy": "Never"}}  # `Always` would start an idle server again.
+_FIXED_TOLERATIONS = {
+    "restartConfig": {"restartPolicy": "Never"},  # `Always` would start an idle server again.
+    "instanceConfig": {"initExecutors": 0},  # Clients connect once it is Running, and only then does it grow.
+}
 
 
 class ServerRequest(NamedTuple):
@@ -74,7 +77,7 @@ def server_submission(request: ServerRequest) -> Submission:
 
 def server_manifest(staged: Object) -> Object:
     """Adds what a `Submission` cannot say to the manifest that was staged from `server_submission`."""
-    tolerations = staged["spec"].get("applicationTolerations", {}) | _NEVER_RESTART
+    tolerations = staged["spec"].get("applicationTolerations", {}) | _FIXED_TOLERATIONS
     body = staged | {"spec": staged["spec"] | {"applicationTolerations": tolerations}}
     if not is_named_server(body):
         annotations = body["metadata"]["annotations"] | {keys.WANTED_SECONDS: str(WANTED_SECONDS)}

@@ -11,7 +11,7 @@ from spark_kueue.client.jobs import JobView, watch_job
 from spark_kueue.client.outcomes import progress, why_not_succeeded
 from spark_kueue.client.relay import Stream, relay
 from spark_kueue.client.session import Session
-from spark_kueue.client.spark_connect.manifest import PORT, ServerRequest
+from spark_kueue.client.spark_connect.manifest import PORT, WANTED_SECONDS, ServerRequest
 from spark_kueue.client.spark_connect.readiness import is_up, wait_until_listening
 from spark_kueue.client.spark_connect.refusal import Refusal
 from spark_kueue.client.spark_connect.starting import start_server
@@ -161,7 +161,8 @@ async def _why_not_started(session: Session, result: JobResult, named: bool) -> 
     if result.outcome == Outcome.TIMED_OUT and not named:
         return f"gave up waiting for {result.job.name}: {progress(result.job)}"
     if result.outcome == Outcome.DELETED and not named:
-        return f"{result.job.name} was deleted before it started: by someone, or because this client slept"
+        rule = f"the operator does that if its client is silent for {WANTED_SECONDS // 60} minutes"
+        return f"{result.job.name} was deleted before it started; {rule}"
     return await why_not_succeeded(session, result)
 
 
