@@ -46,7 +46,7 @@ def submit(**flags: Any) -> None:
 @connect_options.all_flags
 @options.connection
 def connect(**flags: Any) -> None:
-    """Start or join a Spark Connect server, and print its local address.
+    """Start or join a Spark Connect server, and print its URL.
 
     It relays connections until Ctrl-C. The server goes on until it has been idle, and connecting again then
     starts it afresh. With only NAME, a server that exists keeps its options.
