@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple, NoReturn
 
+from spark_kueue.client.queues.order import as_reported, by_rules
 from spark_kueue.client.queues.place import Place, place_in
-from spark_kueue.client.queues.state import queue_state
 from spark_kueue.client.queues.views import Entry, Queue, QueueView, Seen, entries, queues_in, view_of
 from spark_kueue.client.queues.visibility import reported_line
 from spark_kueue.models.base import Object
@@ -19,6 +19,7 @@ from spark_kueue.web.mirror import Claims, Mirror
 from spark_kueue.web.paging import PAGE_SIZE, Slice, page_of
 
 _REPORT_SECONDS = 2
+_REPORT_SECONDS_IF_UNNEEDED = 10
 _REPORT_SECONDS_IF_UNSERVED = 30
 
 
@@ -67,7 +68,8 @@ class Queues:
         return (each.refusal for each in (self._local_queues, self._claims) if each.refusal)
 
     def shown(self) -> dict[str, Shown]:
-        if (sources := [(each.loaded, each.version) for each in self._mirrors]) != self._built_from:
+        sources = [(each.loaded, each.refusal, each.namespace, each.version) for each in self._mirrors]
+        if sources != self._built_from:
             self._built_from = sources
             self._shown = {each.state.name: Shown(each, view_of(each, PAGE_SIZE)) for each in self._queues()}
         return self._shown
@@ -77,30 +79,29 @@ class Queues:
         return place_in(shown.queue, workload) if shown else None
 
     async def follow_reports(self) -> NoReturn:
-        """Asks Kueue's visibility API for the lines that cannot be worked out from what the user sees.
-
-        It cannot be watched, and it returns a whole line each time, so it is not asked about the others.
-        """
         while True:
-            began, reported = time.monotonic(), dict[str, list[Object]]()
-            unsure = list(self._unsure())
-            for queue in unsure:
-                line = await reported_line(self._connection.session, queue.state.name, queue.local_queues)
-                if line is not None:
-                    reported[queue.state.name] = line
-            if reported != self._reported:
-                self._reported, self._built_from = reported, None
-                self._connection.changed.send()
-            pause = _REPORT_SECONDS_IF_UNSERVED if unsure and not reported else _REPORT_SECONDS
+            began = time.monotonic()
+            pause = await self.read_reports()
             await asyncio.sleep(max(pause, 4 * (time.monotonic() - began)))
 
-    def _unsure(self) -> Iterator[Queue]:
-        states = (queue_state("", each) for each in self._cluster_queues.items())
-        if self.everywhere and not any(each.fair_sharing for each in states):
-            return  # This saves building the views while no page is open.
-        for queue, _ in self.shown().values():
-            if queue.line and (queue.state.fair_sharing or not queue.everywhere):
-                yield queue
+    async def read_reports(self) -> float:
+        """Asks Kueue's visibility API for each line, and returns the seconds until it should be asked again.
+
+        It cannot be watched, so its answer is kept only where the rules do not give the same order.
+        """
+        asked, answered = [queue for queue, _ in self.shown().values() if queue.line], False
+        reported = dict[str, list[Object]]()
+        for queue in asked:
+            line = await reported_line(self._connection.session, queue.state.name, queue.local_queues)
+            answered |= line is not None
+            if line is not None and not _follows_the_rules(queue, line):
+                reported[queue.state.name] = line
+        if reported != self._reported:
+            self._reported, self._built_from = reported, None
+            self._connection.changed.send()
+        if asked and not answered:
+            return _REPORT_SECONDS_IF_UNSERVED
+        return _REPORT_SECONDS if reported or not self.everywhere else _REPORT_SECONDS_IF_UNNEEDED
 
     def _queues(self) -> Iterator[Queue]:
         cluster_queues, local_queues, claims = self._cluster_queues, self._local_queues, self._claims
@@ -110,3 +111,12 @@ class Queues:
         for queue in queues_in(seen) if self.ready else ():
             if self._namespace in ("", *(each["metadata"]["namespace"] for each in queue.local_queues)):
                 yield queue
+
+
+def _follows_the_rules(queue: Queue, reported: list[Object]) -> bool:
+    """Whether the rules give the reported order. They may not if Kueue is not on its default settings."""
+    if queue.state.fair_sharing or not queue.everywhere:
+        return False
+    known = {(each.owner.namespace, each.name): each.claim for each in queue.line if each.claim}
+    claims = [each.claim for each in as_reported(reported, known) if each.claim and each.position]
+    return claims == [each.claim for each in by_rules(claims, queue.state, queue.local_queues)]
