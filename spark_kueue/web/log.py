@@ -81,7 +81,8 @@ class LiveLog:
         """Reads the current pod's log to its end, and returns whether to try again."""
         try:
             pod = job.status.driver or await numbered_pod(self._session, job, roles, None)
-            if pod.uid == self._ended:
+            # A master's container is restarted in the same pod, and its log then goes on.
+            if pod.uid == self._ended and not roles.created_by:
                 return False
             if pod.uid not in self._readers:
                 options = LogOptions(partial(self._write, pod), tail=_FIRST_LINES)
