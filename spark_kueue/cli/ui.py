@@ -1,5 +1,6 @@
 """`ui`: opens a job's Spark UI, or its page on the history server."""
 
+import asyncio
 from contextlib import aclosing
 
 import click
@@ -22,11 +23,11 @@ async def open_ui(session: Session, name: str, port: int, no_browser: bool) -> N
     if job.over and job.type.runs_to_completion:
         if not (link := history_link(job)):
             raise CommandError(f"{job.name} is {job.summary}, and {_NO_HISTORY}")
-        _show(link, no_browser)
+        await _show(link, no_browser)
         return
     try:
         async with forwarded_ui(session, job, port) as address:
-            _show(address, no_browser)
+            await _show(address, no_browser)
             note(f"Forwarding to {job.title} until it ends. Ctrl-C stops only the forwarding.")
             await _until_over(session, job)
     except NotRunningError as error:
@@ -34,10 +35,15 @@ async def open_ui(session: Session, name: str, port: int, no_browser: bool) -> N
         raise CommandError(f"{error}{f'. Its last attempt is at {link}' if link else ''}") from None
 
 
-def _show(address: str, no_browser: bool) -> None:
+async def open_in_browser(address: str) -> None:
+    """Starts the browser from a thread, since one that runs in the terminal blocks until it ends."""
+    await asyncio.to_thread(click.launch, address)
+
+
+async def _show(address: str, no_browser: bool) -> None:
     say(address)
     if not no_browser:
-        click.launch(address)
+        await open_in_browser(address)
 
 
 async def _until_over(session: Session, job: JobView) -> None:

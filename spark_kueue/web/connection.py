@@ -27,6 +27,7 @@ class Connection:
     def __init__(self, session: Session) -> None:
         # A watch would retry in silence while the page looks up to date. This session's watches fail instead.
         self.session = Session(session.api, session.namespace, _fail)
+        self._warn = session.warn
         self.changed = Signal()
         self.returned = Signal()  # The API server answers again, and watches may have died unnoticed.
         self.problem: str | None = None
@@ -59,6 +60,8 @@ class Connection:
         return None
 
     def _report(self, problem: str | None) -> None:
+        if problem and not self.problem:
+            self._warn(f"{problem}; trying again")
         if problem != self.problem:
             self.problem = problem
             self.changed.send()

@@ -12,7 +12,7 @@ from aiohttp import web
 
 from spark_kueue.client.errors import ClientError
 from spark_kueue.client.jobs import JobView
-from spark_kueue.client.session import Session, cancel, run_all
+from spark_kueue.client.session import Session, cancel
 from spark_kueue.client.ui import forwarded_ui
 from spark_kueue.controller.kinds import TYPES
 from spark_kueue.kube.api import ApiError
@@ -23,7 +23,6 @@ from spark_kueue.web.live import Content, html, send_updates, wants_updates
 from spark_kueue.web.log import LiveLog
 from spark_kueue.web.pages import Pages, Query
 
-_FIRST_READ_SECONDS = 10
 _JOB_READ_SECONDS = 0.7  # After that the page comes without the job, which then follows as an update.
 _TYPES = {each.short_name: each for each in TYPES}
 
@@ -43,7 +42,7 @@ class Server:
         return self._origin + self._guard.ticket()
 
     async def start(self, port: int) -> None:
-        """Listens, and returns once the cluster has been read or has had some seconds to answer."""
+        """Listens, and begins to read the cluster. Until that is done, the pages say that they wait."""
         runner = web.AppRunner(
             self._application(), access_log=None, handler_cancellation=True, shutdown_timeout=0.1
         )
@@ -54,10 +53,8 @@ class Server:
         except OSError as error:
             raise ClientError(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}") from None
         self._origin = f"http://{LOOPBACK}:{runner.addresses[0][1]}"
-        feeds, self.running = self.pages.feeds, asyncio.create_task(self.pages.run())
+        self.running = asyncio.create_task(self.pages.run())
         self._cleanup.push_async_callback(cancel, [self.running])
-        with suppress(TimeoutError):
-            await asyncio.wait_for(run_all(each.settled.wait() for each in feeds), _FIRST_READ_SECONDS)
 
     def _application(self) -> web.Application:
         application, root, pages = self._guard.application(), self._guard.root, self.pages

@@ -1,6 +1,7 @@
 """Who may read the local page. The cluster is a port on which nothing listens, so these need no sandbox."""
 
 import re
+import socket
 import subprocess
 from urllib.parse import urlsplit
 
@@ -47,7 +48,20 @@ def test_it_prints_its_address_and_listens_only_on_loopback(server):
         each.laddr for each in psutil.Process(server.pid).net_connections() if each.status == "LISTEN"
     ]
     assert listening == [("127.0.0.1", urlsplit(server.address).port)]
+
+
+def test_the_page_and_the_terminal_say_that_the_api_server_is_away(server):
+    until(lambda: "trying again" in server.output())
     assert b"The API server cannot be reached" in ask(server.address).data
+
+
+def test_the_address_does_not_wait_for_the_cluster(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        (tmp_path / "kubeconfig").write_text(KUBECONFIG % silent.getsockname()[1])
+        with local_page(tmp_path / "kubeconfig", tmp_path / "log", "--no-browser") as page:
+            text = ask(page.address).data.decode()
+    assert "Waiting for the API server" in text
+    assert "cannot be reached" not in text  # That takes eight seconds of silence.
 
 
 @pytest.mark.parametrize("path", ["", "jobs", "static/page.css", "jobs/team/app/pi", "jobs/team/app/pi/ui"])

@@ -26,7 +26,7 @@ def _measure(arena: Arena, count: int) -> Figures:
     with chromium() as browser:
         page, started = browser.new_page(), time.monotonic()
         with local_page(arena.plane.kubeconfig, arena.plane.home / "web.log", "--no-browser") as server:
-            figures = {"start_s": time.monotonic() - started}
+            figures = {"address_s": time.monotonic() - started}
 
             def until_shown(text: str) -> None:
                 page.wait_for_function("text => document.body.textContent.includes(text)", arg=text)
@@ -46,6 +46,9 @@ def _measure(arena: Arena, count: int) -> Figures:
                 tenant.api.patch("Workload", f"sparkapplication-{last}", {"spec": {"priority": priority}})
                 page.wait_for_function("n => !!document.querySelector('.line .tag') == n", arg=priority)
 
+            load("", f"All {count:,}", 0)
+            until_shown("more in line")
+            figures["start_s"] = time.monotonic() - started
             figures["load_s"] = _longest(partial(load, "", f"All {count:,}"))
             figures["line_change_s"] = _longest(change_line, times=2 * _TIMES)
             figures["queue_load_s"] = _longest(partial(load, f"queues/{tenant.scoped(QUEUE)}", WAITING[:8]))
