@@ -25,11 +25,11 @@ def _name(job: JobView) -> tuple[str, str]:
 
 
 def schedule_facts(job: JobView) -> list[tuple[str, str]]:
-    spec, status = job.raw["spec"], job.raw.get("status", {})
+    spec, status = job.raw.get("spec", {}), job.raw.get("status", {})
     facts = {
         "Phase:": schedule_standing(status.get("scheduleState"), None, None, job.suspend)[0],
         "Why:": status.get("reason"),
-        "Schedule:": f"{spec['schedule']} ({spec.get('timeZone') or 'UTC'})",
+        "Schedule:": "schedule" in spec and f"{spec['schedule']} ({spec.get('timeZone') or 'UTC'})",
         "Next run:": None if job.suspend else status.get("nextRun"),
         "Last run:": "lastRunName" in status and f"{status['lastRunName']}, for {status.get('lastRun')}",
         "Unfinished:": ", ".join(status.get("activeRunNames", ())),

@@ -13,7 +13,6 @@ from spark_kueue.kube.tunnel import TunnelError
 from spark_kueue.models.links import is_web_link
 from spark_kueue.models.status import ACTIVE, AttemptSummary, State, StateName
 
-_PORTS = {"driver": "spark-ui", "master": "web"}
 _STARTED = ACTIVE - {StateName.DRIVER_REQUESTED} | {StateName.SUCCEEDED}
 _START_SECONDS = 30  # Spark opens its port some seconds after its pod has started.
 
@@ -48,23 +47,34 @@ async def forwarded_ui(session: Session, job: JobView, local_port: int = 0) -> A
 
     It raises `NotRunningError` if the job has no such pod. The address outlasts the job's attempts.
     """
-    port = _PORTS.get(job.type.roles.lead if job.type.roles else "", "")
-    async with forward(session, job, port, local_port) as listening:
-        try:
-            async with asyncio.timeout(_START_SECONDS):
-                while not await _answers(session, job, port):
-                    await asyncio.sleep(0.5)
-        except TimeoutError:
-            raise ClientError(
-                f"{job.name} runs, but its UI has not answered for {_START_SECONDS} s. "
-                "Its code may have no SparkSession yet, or spark.ui.enabled is false."
-            ) from None
+    async with forward(session, job, _port(job), local_port) as listening:
+        await wait_for_ui(session, job)
         yield f"http://localhost:{listening}/"
 
 
-async def _answers(session: Session, job: JobView, port: str) -> bool:
+async def wait_for_ui(session: Session, job: JobView) -> None:
+    """Returns once the UI answers. It raises if the job does not run, or if the UI stays silent."""
+    try:
+        async with asyncio.timeout(_START_SECONDS):
+            if await _answers(session, job):
+                return
+            session.warn(f"the UI of {job.name} does not answer yet; waiting up to {_START_SECONDS} s")
+            while not await _answers(session, job):
+                await asyncio.sleep(0.5)
+    except TimeoutError:
+        raise ClientError(
+            f"{job.name} runs, but its UI has not answered for {_START_SECONDS} s. "
+            "Its code may have no SparkSession yet, or spark.ui.enabled is false."
+        ) from None
+
+
+async def _answers(session: Session, job: JobView) -> bool:
     with suppress(TunnelError):
-        async with dial(session, job, port) as tunnel:
+        async with dial(session, job, _port(job)) as tunnel:
             await tunnel.send(b"HEAD / HTTP/1.0\r\n\r\n")
             return bool(await tunnel.receive())
     return False
+
+
+def _port(job: JobView) -> str:
+    return "web" if job.type.roles and job.type.roles.lead == "master" else "spark-ui"

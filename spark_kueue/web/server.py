@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
@@ -13,7 +12,7 @@ from aiohttp import web
 from spark_kueue.client.errors import ClientError
 from spark_kueue.client.jobs import JobView
 from spark_kueue.client.session import Session, cancel
-from spark_kueue.client.ui import forwarded_ui
+from spark_kueue.client.ui import forwarded_ui, wait_for_ui
 from spark_kueue.controller.kinds import TYPES
 from spark_kueue.kube.api import ApiError
 from spark_kueue.models.names import is_dns_label, is_subdomain
@@ -32,7 +31,6 @@ class Server:
         self._session, self._cleanup, self._guard = session, cleanup, Guard()
         self.pages = Pages(session, namespace, self._guard.root)
         self._forwards: dict[str, str] = {}  # The address of each job's UI, by the job's UID.
-        self._forwarding = defaultdict[str, asyncio.Lock](asyncio.Lock)
 
     @property
     def address(self) -> str:
@@ -98,10 +96,11 @@ class Server:
             if raw is None:
                 raise ClientError(f"there is no job {feed.name} in namespace {feed.namespace}")
             job = JobView(raw)
-            async with self._forwarding[job.uid]:
-                if job.uid not in self._forwards:
-                    forward = forwarded_ui(self._session, job)
-                    self._forwards[job.uid] = await self._cleanup.enter_async_context(forward)
+            if job.uid in self._forwards:  # The job may have ended or restarted since.
+                await wait_for_ui(self._session, job)
+            else:
+                forward = forwarded_ui(self._session, job)
+                self._forwards[job.uid] = await self._cleanup.enter_async_context(forward)
         except (ApiError, ClientError) as error:
             return html(self.pages.problem(f"The UI of {feed.name} cannot be opened", str(error)), 502)
         raise web.HTTPFound(self._forwards[job.uid])

@@ -75,7 +75,8 @@ def test_a_cluster_leads_to_its_masters_ui(cli, tenant, spark_ui):
     tenant.submit_cluster(queue=None)
     tenant.wait_phase("standalone", "Running", CLUSTER)
     tenant.wait_running("standalone", 1, "master")
-    tenant.steer(tenant.pods("standalone", "master")[0], ports={8080: spark_ui})
     ui = cli.start("ui", "standalone", "--no-browser")
+    ui.expect("does not answer yet")
+    tenant.steer(tenant.pods("standalone", "master")[0], ports={8080: spark_ui})
     ui.expect("Forwarding")
     assert urllib3.request("GET", ui.stdout.strip()).data == b"Spark Jobs"

@@ -10,7 +10,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from e2e.sandbox import manifests
+from e2e.sandbox import kubeflow, manifests
 from e2e.sandbox.operator_process import Operator
 from e2e.sandbox.schedules import schedule_of
 from e2e.sandbox.tenant import QUEUE, Tenant
@@ -363,3 +363,37 @@ def test_a_jobs_ui_has_another_origin_and_never_learns_the_token(tenant, page):
     assert tab.evaluate("location.origin") != page.evaluate("location.origin")
     assert tab.evaluate("[document.referrer, document.cookie, window.opener]") == ["", "", None]
     assert page.server.address.split("/")[3] not in "".join(until(lambda: heard))
+
+    tenant.finish("pi")
+    tenant.wait_phase("pi", "Succeeded")
+    until(lambda: not tenant.running("pi", "driver"))
+    tab.goto(f"{page.server.address}jobs/{tenant.name}/app/pi/ui")  # The port is open, but leads nowhere.
+    expect(tab.get_by_text("pi has no running driver")).to_be_visible()
+
+
+def test_each_kind_opens_its_own_page_although_all_have_one_name(kubeflow_tenant, open_page):
+    tenant = kubeflow_tenant
+    tenant.queue(cpu=10)
+    tenant.submit("etl", executors=2)
+    tenant.submit_cluster("etl")
+    tenant.api.create(kubeflow.application("etl", QUEUE))
+    for application in (manifests.application("etl"), kubeflow.application("etl")):
+        tenant.api.create(schedule_of(application, schedule="30 2 29 2 *"))
+    for name, label in (
+        ("ours", "spark.operator/schedule"),
+        ("theirs", "sparkoperator.k8s.io/scheduled-app"),
+    ):
+        submit_held(tenant, name, metadata={"labels": {f"{label}-name": "etl"}})
+    page = open_page(tenant.cluster.kubeconfig, "-n", tenant.name)
+    expect(holders(page)).to_have_count(3)
+    expected = {
+        "app": "Running SparkApplication in.*2 of 2 ready.*Started on a simulated node",
+        "cluster": "Running SparkCluster in.*Workers.*Started on a simulated node",
+        "kubeflow": "Running Kubeflow.s SparkApplication in.*1 of 1 ready.*Started on a simulated node",
+        "schedule": "Scheduled SparkSchedule in.*Newest runs(?!.*theirs).*ours",
+        "kubeflow-schedule": "Kubeflow.s ScheduledSparkApplication in.*Newest runs(?!.*ours).*theirs",
+    }
+    for kind, text in expected.items():
+        page.goto(f"{page.server.address}jobs")
+        page.locator(f"a[href$='/{kind}/etl']").click()
+        expect(page.get_by_role("main")).to_contain_text(re.compile(text.replace(" ", r"\s+"), re.S))
