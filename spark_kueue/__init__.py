@@ -50,6 +50,7 @@ if TYPE_CHECKING:
     from spark_kueue.library.errors import JobFailedError, WaitTimeoutError
     from spark_kueue.library.log_lines import LogLine
     from spark_kueue.library.results import Explanation, JobState, Result
+    from spark_kueue.library.spark_options import SessionOptions
 else:
     # Between them, these modules define or import every public name.
     _MODULES = ("client.errors", "library.blocking", "library.errors")

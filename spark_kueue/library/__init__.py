@@ -3,5 +3,3 @@
 Each operation is written once, in `AsyncClient` or `AsyncJob`. `Client` and `Job` run those on a background
 event loop.
 """
-
-from spark_kueue.library.spark_options import SessionOptions as SessionOptions

@@ -137,7 +137,9 @@ def as_json(data: object) -> bytes:
             return value.model_dump(mode="json", by_alias=True, exclude_unset=True)
         if isinstance(value, Mapping):
             return dict(value)
-        return os.fspath(value)  # type: ignore[call-overload]  # It raises TypeError for all but paths.
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
+        raise TypeError  # orjson names the type.
 
     return orjson.dumps(data, default=plain)
 

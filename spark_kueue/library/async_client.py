@@ -51,7 +51,8 @@ class AsyncClient:
         in_cluster: bool = False,
         verify_tls: bool = True,
     ) -> None:
-        load = partial(Credentials.load, os.fspath(kubeconfig) if kubeconfig else None, context)
+        path = os.path.expanduser(kubeconfig) if kubeconfig else None  # noqa: PTH111  (Path may raise)
+        load = partial(Credentials.load, path, context)
         if sum((bool(kubeconfig), kubeconfig_content is not None, in_cluster)) > 1 or (
             in_cluster and context
         ):

@@ -13,22 +13,22 @@ from spark_kueue.models.base import SpecError
 log = logging.getLogger("spark_kueue")
 
 # The layers below word their messages for the command line. These are the same words for Python.
+# A message may quote a driver, a credential plugin or a user's value, so a flag alone is never replaced.
 _IN_PYTHON = {
-    "--attach": 'if_exists="attach"',
-    "--rerun-failed": 'if_exists="rerun-failed"',
-    "--rerun": 'if_exists="rerun"',
-    "--replace": 'if_exists="replace"',
-    "--name": "name",
-    "--ttl": "ttl",
-    "--schedule": "schedule",
-    "--time-zone": "time_zone",
-    "--load-spark-defaults": "load_spark_defaults",
+    "--attach to take its result": 'if_exists="attach" to take its result',
+    "--rerun-failed or --rerun to run": 'if_exists="rerun-failed" or if_exists="rerun" to run',
+    "--rerun to run it again": 'if_exists="rerun" to run it again',
+    "--replace to stop and replace": 'if_exists="replace" to stop and replace',
+    "another --name": "another name",
+    "and takes no --ttl": "and takes no ttl",
+    "--schedule takes an application": "schedule takes an application",
+    "--load-spark-defaults finds no": "load_spark_defaults finds no",
     "--class, or a manifest with -f": "main_class, or a manifest that ends in .yaml, .yml or .json",
     "--deploy-mode cluster": "spark.submit.deployMode=cluster",
     "--master k8s://": "spark.master as k8s://",
     "--kubeconfig or --context": "the client's kubeconfig or context",
     "--kubeconfig and KUBECONFIG": "kubeconfig and KUBECONFIG",
-    "--supervise or spark": "spark",
+    "--supervise or spark.driver": "spark.driver",
     "--wait (or spark.kubernetes.submission.waitAppCompletion) and --name take": "name takes",
     "--wait reports": "watch() reports",
     "belongs to --kill": "belongs to spark-submit",
@@ -37,7 +37,8 @@ _IN_PYTHON = {
     "Spark properties from flags": "Spark properties from arguments",
     "this command has": "this client has",
 }
-_PHRASE = re.compile(rf"(?<!\S)(?:{'|'.join(map(re.escape, _IN_PYTHON))})(?![\w-])")
+_PHRASE = re.compile("|".join(map(re.escape, _IN_PYTHON)))
+_AT_THE_START = re.compile("^--(schedule|time-zone):")
 
 
 class JobFailedError(ClientError):
@@ -49,6 +50,7 @@ class WaitTimeoutError(ClientError, TimeoutError):
 
 
 def in_python(text: str) -> str:
+    text = _AT_THE_START.sub(lambda found: f"{found[1].replace('-', '_')}:", text)
     return _PHRASE.sub(lambda found: _IN_PYTHON[found[0]], text)
 
 

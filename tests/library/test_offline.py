@@ -15,7 +15,7 @@ import yaml
 
 import spark_kueue
 from e2e.sandbox import kubeflow
-from e2e.sandbox.manifests import application
+from e2e.sandbox.manifests import application, spark_cluster
 from spark_kueue import AsyncClient, AsyncJob, Client, ClientError, ClusterError, InvalidJobError, Job
 from spark_kueue.library.errors import in_python
 from spark_kueue.models import keys
@@ -45,6 +45,10 @@ Client()
 assert threading.active_count() == 1 and not {"click", "fsspec", "pyspark", "airflow"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+    imports = ast.walk(ast.parse(inspect.getsource(spark_kueue)))
+    assert set(spark_kueue.__all__) <= {
+        each.name for each in imports if isinstance(each, ast.alias)
+    }  # For mypy.
     assert "Client" in dir(spark_kueue) and not hasattr(spark_kueue, "run")
 
 
@@ -105,6 +109,7 @@ def test_a_script_takes_its_files_along(client):
         (application("pi", mainclass="x"), {}, "the manifest: spec.mainclass: is not a known field"),
         (application("pi", driverArgs=[object()]), {}, "the manifest: .* object"),
         (application("pi", driverArgs=["x" * 2**23]), {}, "the manifest: is larger than 8 MiB"),
+        (application("pi", driverArgs=[b"x"]), {}, "the manifest: .* bytes"),
         ({}, {}, "needs apiVersion and kind"),
         ([PI], {}, "a job is a dict, a model, a path or YAML text, and not list"),
         ("kind: [\n", {}, "<text>:2"),
@@ -119,6 +124,8 @@ def test_a_script_takes_its_files_along(client):
         (PI, {"labels": {"a": "b c"}}, "metadata.labels.a: must be"),
         (PI, {"if_exists": "again"}, "if_exists: must be one of attach"),
         (PI, {"ttl": -1}, "ttl: must not be negative"),
+        (spark_cluster("shared"), {"ttl": 1}, "takes no ttl"),
+        (PI, {"schedule": "often"}, "^schedule: "),
         (PI, {"main_class": "A"}, "main_class does not go with a manifest"),
         (PI, {"time_zone": "UTC"}, "need schedule"),
         (PI, {"schedule": "@daily", "time_zone": "Mars"}, "^time_zone: "),
@@ -150,12 +157,26 @@ def test_missing_credentials_are_a_cluster_error_that_can_be_pickled(client):
         Client(kubeconfig="a", in_cluster=True)
 
 
+def test_the_path_of_a_kubeconfig_may_start_in_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with pytest.raises(ClusterError, match=f"no kubeconfig at {tmp_path}/config"):
+        Client(kubeconfig="~/config").list()
+
+
 def test_warnings_go_to_logging(client, caplog, capfd):
     client.dry_run(PI, conf={"spark.driver.supervise": True})
     [record] = caplog.records
     assert (record.name, record.levelname) == ("spark_kueue", "WARNING")
     assert record.message.startswith("spark.driver.supervise has no effect")
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["the plugin said: error: argument --name is required", "usage: etl.py --schedule: --ttl --replace"],
+)
+def test_the_flags_of_other_programs_are_not_reworded(text):
+    assert in_python(text) == text
 
 
 def test_no_message_of_a_submission_names_a_flag():
@@ -178,5 +199,7 @@ def test_no_message_of_a_submission_names_a_flag():
         texts += [
             str(each.value) for each in nodes if isinstance(each, ast.Constant) and each not in docstrings
         ]
+    # A text of nothing but flags is part of a longer message, which another test checks.
+    texts = [text for text in texts if not re.fullmatch(r"--[a-z-]+( or --[a-z-]+)?", text)]
     flagged = [text for text in map(in_python, texts) if re.search(r"(?<!\w)--[a-z]", text)]
     assert [text for text in flagged if not any(words in text for words in unreachable)] == []
