@@ -12,7 +12,8 @@ T = TypeVar("T")
 
 _LARGEST_BATCH = 1000
 _BATCH_SECONDS = 5  # Each batch costs a write to Airflow's database.
-_RETRY_SECONDS = 10
+_RETRY_SECONDS = 5
+_STOP_SECONDS = 30  # The time that Airflow gives a trigger's `on_kill`.
 
 log = logging.getLogger(__package__)
 _driver_log = logging.getLogger("driver")
@@ -34,8 +35,14 @@ def blocking(work: Awaitable[T]) -> T:
     return run(lambda: work)
 
 
+def require_application(job: "spark_kueue.AsyncJob") -> None:
+    if job.kind not in ("app", "kubeflow"):
+        raise spark_kueue.ClientError(f"{job.title} never ends; a task can wait only for an application")
+
+
 async def follow(job: "spark_kueue.AsyncJob", bookmark: Bookmark) -> str | None:
     """Returns why the job did not succeed, or None if it did."""
+    require_application(job)
     copying = asyncio.create_task(_copy_log(job, bookmark))
     try:
         try:
@@ -50,11 +57,26 @@ async def follow(job: "spark_kueue.AsyncJob", bookmark: Bookmark) -> str | None:
     return cause
 
 
-async def stop(job: "spark_kueue.AsyncJob") -> None:
+async def stop(client: "spark_kueue.AsyncClient", name: str, namespace: str | None, uid: str | None) -> None:
     """Deletes the job. One that is over holds no quota, and is kept for a retry and for people to look at."""
-    if not job.state.over:
-        log.info("Deleting %s.", job.name)
-        await job.delete(wait=False, unless_ended=True)
+
+    async def delete() -> None:
+        job = await client.get(name, namespace=namespace, uid=uid)
+        if not job.state.over:
+            log.info("Deleting %s.", job.name)
+            await job.delete(wait=False, unless_ended=True)
+
+    try:
+        async with asyncio.timeout(_STOP_SECONDS):
+            await through_outages(delete)
+    except spark_kueue.JobNotFoundError:
+        pass
+    except (spark_kueue.ClientError, TimeoutError) as error:
+        log.error("Cannot delete %s, which goes on: %s", name, str(error) or "the API server does not answer")
+
+
+def is_outage(error: "spark_kueue.ClusterError") -> bool:
+    return error.transient and error.code != 401  # The same credentials would be refused again.
 
 
 async def through_outages(call: Callable[[], Awaitable[T]]) -> T:
@@ -63,7 +85,7 @@ async def through_outages(call: Callable[[], Awaitable[T]]) -> T:
         try:
             return await call()
         except spark_kueue.ClusterError as error:
-            if not error.transient or error.code == 401:  # The same credentials would be refused again.
+            if not is_outage(error):
                 raise
             log.warning("%s; trying again", error)
         await asyncio.sleep(_RETRY_SECONDS)

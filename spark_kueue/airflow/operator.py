@@ -19,6 +19,7 @@ from spark_kueue.airflow.connection import DEFAULT_CONNECTION, client_options
 from spark_kueue.airflow.following import Bookmark, blocking, follow, stop
 from spark_kueue.airflow.task_state import deadline_of, is_running
 from spark_kueue.airflow.triggers import OperatorTrigger
+from spark_kueue.client.submission import NAMESPACE
 
 _DELETION_SECONDS = 600  # How long a try waits for the pods of an earlier job to go.
 _TIMED_OUT = "The task has reached its execution_timeout."
@@ -110,7 +111,10 @@ class SparkKueueOperator(BaseOperator):
         self._terminated = Future()
         manifest, labels = self.manifest, identity.labels(context)
         if not isinstance(manifest, Mapping) or manifest.get("kind") != "SparkApplication":
-            raise AirflowException("manifest: kind must be SparkApplication")
+            raise AirflowException(
+                "manifest: must be of the kind SparkApplication, and be a dict, YAML text, "
+                "or a name that ends in .yaml, .yml or .json"
+            )
         client = self._client()
         name = identity.job_name(context, lambda: blocking(self._delete_earlier_jobs(client, labels)))
         with self._deleting_at_failure(context, name):
@@ -151,8 +155,11 @@ class SparkKueueOperator(BaseOperator):
 
     @property
     def _namespace(self) -> str | None:
+        """The namespace of the task's jobs, or None for that of the connection."""
         metadata = self.manifest.get("metadata") if isinstance(self.manifest, Mapping) else None
-        return self.namespace or (metadata.get("namespace") if isinstance(metadata, Mapping) else None)
+        written = metadata.get("namespace") if isinstance(metadata, Mapping) else None
+        in_conf = self.conf.get(NAMESPACE) if isinstance(self.conf, Mapping) else None
+        return str(self.namespace or in_conf or written or "") or None
 
     async def _delete_earlier_jobs(self, client: "spark_kueue.AsyncClient", labels: dict[str, str]) -> None:
         """Waits until no job from before the task was cleared can still write beside the new one."""
@@ -169,7 +176,7 @@ class SparkKueueOperator(BaseOperator):
             job = await client.submit(
                 self.manifest,
                 name=name,
-                namespace=self.namespace,
+                namespace=self._namespace,
                 queue=self.local_queue or None,
                 priority=self.priority_class or None,
                 labels={**(self.labels or {}), **labels},
@@ -209,9 +216,5 @@ class SparkKueueOperator(BaseOperator):
             ti = context["ti"]
             may_retry = ti.try_number <= ti.max_tries and not isinstance(error, AirflowTaskTimeout)
             if name and not (may_retry and is_running(context)):
-                try:
-                    with suppress(spark_kueue.JobNotFoundError):
-                        blocking(stop(blocking(self._client().get(name, namespace=self._namespace))))
-                except spark_kueue.ClientError as obstacle:
-                    self.log.error("Cannot delete %s: %s", name, obstacle)
+                blocking(stop(self._client(), name, self._namespace, None))
             raise

@@ -9,7 +9,7 @@ from airflow.sdk.exceptions import AirflowException, AirflowSkipException
 
 import spark_kueue
 from spark_kueue.airflow.connection import DEFAULT_CONNECTION, client_options
-from spark_kueue.airflow.following import Bookmark, blocking, follow
+from spark_kueue.airflow.following import Bookmark, blocking, follow, is_outage, require_application
 from spark_kueue.airflow.task_state import deadline_of
 from spark_kueue.airflow.triggers import SensorTrigger
 
@@ -56,6 +56,12 @@ class SparkKueueSensor(BaseSensorOperator):
         except spark_kueue.JobNotFoundError:
             self.log.info("%s does not exist yet.", self.job)
             return False
+        except spark_kueue.ClusterError as error:
+            if not is_outage(error):
+                raise
+            self.log.warning("%s; trying again", error)
+            return False
+        require_application(job)
         self.log.info("%s", job.state)
         if job.state.over:
             self.execute_complete(context, {"cause": blocking(follow(job, Bookmark()))})

@@ -7,7 +7,11 @@ from typing import Any
 
 import jinja2
 from airflow.sdk import Context
+from jinja2.loaders import split_template_path
 from markupsafe import Markup
+
+from spark_kueue.client.errors import InvalidJobError
+from spark_kueue.client.submission import MANIFEST_ENDINGS
 
 # Spark and the operator fill these in themselves, and write them as Jinja does.
 _LEFT_ALONE = {name: f"{{{{{name}}}}}" for name in ("SPARK_VERSION", "APP_ID", "EXECUTOR_ID")}
@@ -15,7 +19,7 @@ _LEFT_ALONE = {name: f"{{{{{name}}}}}" for name in ("SPARK_VERSION", "APP_ID", "
 
 def is_file_name(manifest: object) -> bool:
     is_line = isinstance(manifest, str) and "\n" not in manifest
-    return isinstance(manifest, Path) or (is_line and str(manifest).endswith((".yaml", ".yml", ".json")))
+    return isinstance(manifest, Path) or (is_line and str(manifest).lower().endswith(MANIFEST_ENDINGS))
 
 
 def render_text(template: str, environment: jinja2.Environment, context: Context) -> str:
@@ -24,12 +28,18 @@ def render_text(template: str, environment: jinja2.Environment, context: Context
 
 def render_file(name: str, environment: jinja2.Environment, context: Context) -> Any:
     """Returns the manifest in a file. A relative name starts in the DAG's folder or its search path."""
-    assert environment.loader
-    absolute = Path(name).is_absolute()
-    template = (
-        Path(name).read_text("utf-8") if absolute else environment.loader.get_source(environment, name)[0]
+    from spark_kueue.client.manifests import read_text
+
+    folders = getattr(environment.loader, "searchpath", ())
+    # Jinja's own loader reads only UTF-8. As that does, this refuses `..` in a relative name.
+    paths = (
+        [Path(name)]
+        if Path(name).is_absolute()
+        else [Path(each, *split_template_path(name)) for each in folders]
     )
-    return render_yaml(template, environment, context, name)
+    if not (path := next(filter(Path.is_file, paths), None)):
+        raise InvalidJobError(f"manifest: there is no file {' or '.join(map(str, paths)) or name}")
+    return render_yaml(read_text(str(path)), environment, context, name)
 
 
 def render_yaml(template: str, environment: jinja2.Environment, context: Context, source: str) -> Any:
@@ -56,12 +66,16 @@ def render_yaml(template: str, environment: jinja2.Environment, context: Context
             return [filled(each) for each in data]
         return re.sub(f"{mark}[0-9]+/", lambda key: values[key[0]], data) if isinstance(data, str) else data
 
-    return filled(read_yaml(render_text(template, environment.overlay(finalize=stand_in), context), source))
+    # The last line break may belong to a block of text.
+    environment = environment.overlay(finalize=stand_in, keep_trailing_newline=True)
+    try:
+        return filled(read_yaml(render_text(template, environment, context), source))
+    except jinja2.TemplateSyntaxError as error:
+        raise InvalidJobError(f"{source}:{error.lineno}: is not a valid template: {error.message}") from None
 
 
 def read_yaml(text: str, source: str) -> Any:
     """Returns the one document of the text, as kubectl reads it."""
-    from spark_kueue.client.errors import InvalidJobError
     from spark_kueue.client.manifest_documents import read_documents
 
     documents = read_documents(source, text.encode())

@@ -82,8 +82,7 @@ class OperatorTrigger(_JobTrigger):
 
     async def on_kill(self) -> None:
         """Airflow calls this when the task is cleared or marked, and not when a triggerer stops."""
-        if job := await self._find(self._uid):
-            await stop(job)
+        await stop(await shared_client(self._connection_id), self._job, self._namespace, self._uid)
 
 
 class SensorTrigger(_JobTrigger):

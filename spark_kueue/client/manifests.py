@@ -1,5 +1,6 @@
 """Reads the Spark resources in a user's manifest files, and checks them."""
 
+import json
 import re
 import sys
 from collections.abc import Iterator
@@ -73,6 +74,14 @@ def _read_file(name: str | ManifestText) -> bytes:
     if len(content) > LARGEST_FILE:
         raise InvalidJobError(f"{name}: is larger than {LARGEST_FILE // 2**20} MiB")
     return content
+
+
+def read_text(name: str) -> str:
+    """Returns the text of a file that is a manifest only once it has been rendered."""
+    try:
+        return (content := _read_file(name)).decode(json.detect_encoding(content))
+    except UnicodeDecodeError:
+        raise InvalidJobError(f"{name}: is not text in UTF-8 or UTF-16") from None
 
 
 def read_manifests(

@@ -12,6 +12,7 @@ from e2e.sandbox import kubeflow
 from e2e.sandbox.airflow import Airflow
 from e2e.sandbox.tenant import Tenant
 from e2e.sandbox.waiting import until
+from tests.conftest import full_plane
 
 EXAMPLES = Path(__file__).parents[3] / "examples/airflow"
 # Gives Airflow's processes the files of a pod's service account.
@@ -23,13 +24,12 @@ pod.SERVICE_ACCOUNT = Path(__file__).parent
 
 
 @pytest.fixture(scope="module")
-def team(plane):
-    with Tenant(plane) as tenant:
+def team(tmp_path_factory):
+    """A namespace on a plane of its own, since a test stops the API server."""
+    with full_plane(tmp_path_factory.mktemp("plane")) as plane, Tenant(plane) as tenant:
         tenant.start_operator(kubeflow.SERVED)
         plane.kubectl("apply", "-n", tenant.name, "-f", EXAMPLES / "rights.yaml")
         yield tenant
-        tenant.api.delete_all(kubeflow.KUBEFLOW)
-        tenant.clear()
 
 
 def connections(config, namespace, folder):
@@ -42,6 +42,7 @@ def connections(config, namespace, folder):
     return {
         "content": {"kube_config": json.dumps(config)},
         "path": {"kube_config_path": str(folder / "kubeconfig"), "cluster_context": context["name"]},
+        "elsewhere": {"kube_config": json.dumps(elsewhere)},
         "prefixed": {f"extra__kubernetes__{key}": value for key, value in prefixed.items()},
         "unverified": {"kube_config": untrusted, "disable_verify_ssl": "true"},
         "in_cluster": {"in_cluster": True},

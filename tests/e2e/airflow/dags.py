@@ -68,6 +68,11 @@ with dag("timed"):
 with dag("timed_on_worker"):
     SparkKueueOperator(task_id="spark", execution_timeout=timedelta(seconds=45), deferrable=False)
 
+with dag("elsewhere"):
+    # The connection names another namespace than the property does.
+    conf = {"spark.kubernetes.namespace": "{{ params.namespace }}"}
+    SparkKueueOperator(task_id="spark", kubernetes_conn_id="elsewhere", conf=conf, deferrable=False)
+
 with dag("kubeflow"):
     manifest = kubeflow(driver={"labels": {"run": "{{ run_id }}"}})
     SparkKueueOperator(task_id="spark", manifest=manifest, arguments=["{{ run_id }}"])
@@ -76,6 +81,9 @@ with dag("text", render_template_as_native_obj=True):
     SparkKueueOperator(
         task_id="spark", manifest=TEXT, arguments=["{{ params.text }}", "{{ '1e3' }}", "a.json"]
     )
+
+with dag("windows"):
+    SparkKueueOperator(task_id="spark", manifest="{{ run_id }}.YAML")
 
 with dag("invalid"):
     SparkKueueOperator(task_id="spark", manifest=kubeflow(executor={"cores": "many"}))

@@ -216,6 +216,24 @@ def test_values_stay_text(airflow, team):
 
 
 @side_by_side
+def test_a_file_is_read_as_the_command_line_reads_it(airflow, team):
+    text = (ROOT / "examples/airflow/dags/job.yaml").read_text() + "  driverArgs:\n    - |\n      café\n"
+    (airflow.home / "dags/windows.YAML").write_text(text, encoding="utf-16", newline="\r\n")
+    run = Run(airflow, team, "windows", "windows")
+    team.finish(run.running_job())
+    run.wait_state("success")
+    assert run.jobs()[0]["spec"]["driverArgs"] == ["café\n"]
+
+
+@side_by_side
+def test_a_kill_deletes_a_job_whose_namespace_is_a_spark_property(airflow, team):
+    run = Run(airflow, team, "elsewhere", "elsewhere", namespace=team.name)
+    run.running_job()
+    run.mark_failed()
+    run.wait_deleted()
+
+
+@side_by_side
 def test_an_invalid_manifest_fails_with_its_field(airflow, team):
     run = Run(airflow, team, "invalid", "invalid")
     run.wait_state("failed")
@@ -315,3 +333,25 @@ def test_a_triggerer_that_restarts_or_hands_over_keeps_the_job_and_each_line_of_
         team.steer(team.driver(job), run_seconds=0, last_words="\n".join(map(str, range(5000))))
         run.wait_state("success")
     assert run.driver_log() == team.logs(team.pods(job, "driver")[0])
+
+
+def test_tasks_and_a_kill_outlast_an_outage_of_the_api_server(airflow, team):
+    """It comes last, since Kueue takes a while to recover."""
+    deferred, killed = Run(airflow, team, "once", "outage"), Run(airflow, team, "on_worker", "outage-killed")
+    job, _ = deferred.running_job(), killed.running_job()
+    sensor = Run(airflow, team, "sensor_on_worker", "outage-sensed")
+    sensor.wait_log("does not exist yet")
+    team.cluster.stop_api_server()
+    try:
+        sensor.wait_log("trying again")
+        killed.mark_failed()
+        failed_try = {"logger": "spark_kueue.airflow", "level": "warning"}.items()
+        killed.until(lambda: any(failed_try <= each.items() for each in killed.records()), "a try to delete")
+    finally:
+        team.cluster.start_api_server()
+    killed.wait_deleted()
+    team.submit("outage-sensed", "outage-sensed", executors=1)
+    for name, run in ((job, deferred), ("outage-sensed", sensor)):
+        team.finish(name)
+        run.wait_state("success")
+    assert deferred.driver_log() == team.logs(team.pods(job, "driver")[0])
