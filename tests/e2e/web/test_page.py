@@ -15,6 +15,7 @@ from e2e.sandbox.operator_process import Operator
 from e2e.sandbox.schedules import schedule_of
 from e2e.sandbox.tenant import QUEUE, Tenant
 from e2e.sandbox.waiting import until
+from tests.integration.jobs import lingering
 from tests.spark.test_driver_log import traceback
 
 MANUAL = Path(__file__).parents[3] / "docs/cli.md"
@@ -135,8 +136,9 @@ def test_a_busy_queue_shows_its_holders_and_its_line_with_reasons(tenant, page):
 
 def test_a_preemption_shows_as_it_happens(tenant, page):
     tenant.queue(cpu=3)
-    tenant.submit("low", executors=2, executor={"stop_seconds": 3600})
+    tenant.submit("low", executors=2, driverSpec={"podTemplateSpec": lingering()})
     tenant.wait_running("low", 2)
+    driver = tenant.driver("low")
     job = page.context.new_page()
     job.goto(f"{page.server.address}jobs/{tenant.name}/app/low")
     expect(job.get_by_role("log")).to_contain_text("Started on a simulated node")
@@ -146,8 +148,7 @@ def test_a_preemption_shows_as_it_happens(tenant, page):
     expect(waiters(page)).to_contain_text(["high"])
     expect(region(job, "Why")).to_contain_text("Preempted")
 
-    for pod in tenant.pods("low", "executor"):
-        tenant.steer(pod, stop_seconds=0)
+    tenant.steer(driver, stop_seconds=0)
     expect(holders(page)).to_contain_text(["high"])
     expect(waiters(page)).to_contain_text(["low"])
     expect(region(job, "Attempts").locator("summary")).to_contain_text(
@@ -157,6 +158,7 @@ def test_a_preemption_shows_as_it_happens(tenant, page):
     tenant.finish("high")
     expect(holders(page)).to_contain_text(["low"])
     expect(job.get_by_role("log")).to_contain_text("A new pod has started: low-1-driver")
+    tenant.steer(tenant.driver("low"), stop_seconds=0)
 
 
 def test_a_failure_shows_its_cause_and_markup_stays_text(tenant, page):
