@@ -27,7 +27,9 @@ e2e-sandbox: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/e2e
 
 # Runs the benchmarks. `make bench ARGS=--help` lists the cases, and says how to compare another operator.
+# The bytecode is compiled first, as pip does when it installs the package.
 bench: $(READY)
+	$(BIN)/python -m compileall -q spark_kueue controller models
 	$(BIN)/python -m e2e.bench run $(ARGS)
 
 # Runs 5,000 applications through 30 minutes of faults.
@@ -58,5 +60,6 @@ generate: $(READY)
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt \
+		--editable '.[dev]'
 	touch $@
