@@ -32,8 +32,12 @@ class Airflow:
                 "parallelism": 6,
                 "simple_auth_manager_all_admins": True,
             },
-            # SQLite has one writer at a time, and a loaded machine is slow.
-            "database": {"sql_alchemy_connect_args": "airflow_sqlite.ARGUMENTS"},
+            # SQLite has one writer at a time, and by default the others give up after 5 seconds.
+            # Airflow has a blocking and an async engine, and each takes its own arguments.
+            "database": {
+                "sql_alchemy_connect_args": "airflow_sqlite.ARGUMENTS",
+                "sql_alchemy_connect_args_async": "airflow_sqlite.ARGUMENTS",
+            },
             "dag_processor": {"min_file_process_interval": 3600, "dag_file_processor_timeout": 300},
             "workers": {"execution_api_timeout": 60},
         }
