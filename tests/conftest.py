@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import uuid
 from types import SimpleNamespace
 
@@ -107,6 +108,16 @@ def bucket(s3_endpoint, monkeypatch):
     conf |= {"path.style.access": "true"}
     yield SimpleNamespace(name=name, s3=s3, conf={f"spark.hadoop.fs.s3a.{k}": v for k, v in conf.items()})
     s3.call_s3("delete_bucket", Bucket=name)  # This server deletes the files too.
+
+
+def pytest_configure():
+    """Lets tests interrupt their commands even under `nohup` or `&`, which make pytest ignore these signals.
+
+    A child inherits an ignored signal, but not a handler.
+    """
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def refuse_skip_in_ci(report):
