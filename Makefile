@@ -2,11 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: simulate soak bench test quick lint generate demo e2e e2e-sandbox
+.PHONY: simulate soak bench bytecode test quick lint generate demo e2e e2e-sandbox
 
 # Runs every test that needs no root, including those against a real API server and the real Kueue.
 # Those tests mostly wait, so there are more processes than cores.
-test: $(READY)
+test: bytecode
 	$(BIN)/pytest --numprocesses 6 --dist worksteal
 
 # Runs the tests that need no cluster or JVM. The simulation tries only a sample of its faults.
@@ -27,9 +27,7 @@ e2e-sandbox: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/e2e
 
 # Runs the benchmarks. `make bench ARGS=--help` lists the cases, and says how to compare another operator.
-# The bytecode is compiled first, as pip does when it installs the package.
-bench: $(READY)
-	$(BIN)/python -m compileall -q spark_kueue controller models
+bench: bytecode
 	$(BIN)/python -m e2e.bench run $(ARGS)
 
 # Runs 5,000 applications through 30 minutes of faults.
@@ -56,6 +54,10 @@ lint: $(READY)
 generate: $(READY)
 	$(BIN)/python -m deploy.generate
 	$(BIN)/python -m docs.reference.generate
+
+# Compiles the source, as pip does when it installs the package. The tests start it hundreds of times.
+bytecode: $(READY)
+	$(BIN)/python -m compileall -q spark_kueue controller models e2e/sandbox
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -53,7 +53,7 @@ def tenant(operated_plane):
     """A namespace that the shared operator serves."""
     with Tenant(operated_plane) as tenant:
         yield tenant
-        tenant.clear()
+        tenant.vacate()
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def own_tenant(plane):
     """A namespace with no operator, until the test calls `start_operator` with its own settings."""
     with Tenant(plane) as tenant:
         yield tenant
-        tenant.clear()
+        tenant.vacate()
 
 
 @pytest.fixture

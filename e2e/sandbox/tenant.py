@@ -54,6 +54,11 @@ class Tenant:
         for kind in (APPLICATION, CLUSTER, "Pod"):
             self.api.delete_all(kind)
 
+    def vacate(self) -> None:
+        """Also deletes the LocalQueues, or a shared Kueue would keep trying the Workloads that are left."""
+        self.clear()
+        self.api.delete_all("LocalQueue")
+
     def start_operator(self, settings: Mapping[str, object] | None = None) -> Operator:
         """An operator for this namespace alone, which ends with the tenant."""
         operator = Operator(self.cluster, {"watchedNamespaces": self.name, **(settings or {})})

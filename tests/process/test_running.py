@@ -35,7 +35,7 @@ def is_untouched(tenant, name):
 def neighbour(own_tenant):
     with Tenant(own_tenant.cluster, own_tenant.scoped("next")) as tenant:
         yield tenant
-        tenant.clear()
+        tenant.vacate()
 
 
 def test_metrics_follow_a_job_and_sigterm_is_a_clean_stop(own_tenant):

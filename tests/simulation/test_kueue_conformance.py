@@ -137,6 +137,7 @@ def kueue(request):
     else:
         with Tenant(request.getfixturevalue("plane")) as tenant:
             yield RealKueue(tenant)
+            tenant.vacate()
 
 
 @pytest.fixture(params=BOTH)
