@@ -2,14 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: simulate soak bench bytecode test quick lint generate demo e2e e2e-sandbox
+.PHONY: simulate soak bench bytecode test test-heavy quick lint generate demo e2e e2e-sandbox
 
-# Runs every test that needs no root, including those against a real API server and the real Kueue.
+# Runs the tests, including those against a real API server and the real Kueue, apart from the heavy ones.
 # Those tests mostly wait, so there are more processes than cores.
 test: bytecode
-	$(BIN)/pytest --numprocesses 6 --dist worksteal
+	$(BIN)/pytest --numprocesses 6 --dist worksteal -m "not heavy"
 
-# Runs the tests that need no cluster or JVM. The simulation tries only a sample of its faults.
+# Runs the tests that start a cluster of their own or a JVM, and the simulation with every fault.
+test-heavy: bytecode
+	$(BIN)/pytest --numprocesses 4 --dist worksteal -m heavy
+
+# Runs the tests that need no cluster or JVM.
 quick: $(READY)
 	$(BIN)/pytest --quick --numprocesses logical --maxprocesses 6 --dist worksteal
 

@@ -1,11 +1,11 @@
-"""A pytest plugin that marks the tests that need a cluster or a JVM, and leaves them out with `--quick`."""
+"""A pytest plugin that marks the tests that are not quick, and leaves them out with `--quick`."""
 
 import pytest
 
 from e2e.sandbox import tools
 
 # A test gets a marker when it uses one of these fixtures, directly or through another fixture.
-MARKERS = {"sandboxes": "cluster", "new_plane": "cluster", "java_home": "jvm"}
+MARKERS = {"sandboxes": ["cluster"], "new_plane": ["cluster", "heavy"], "java_home": ["jvm", "heavy"]}
 # No sandbox and no JVM starts without one of these tools.
 SLOW_TOOLS = {"etcd", "etcd-new", "java"}
 
@@ -17,20 +17,22 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "cluster: needs a sandbox, with a real API server")
     config.addinivalue_line("markers", "jvm: runs Spark's own code in Java")
+    config.addinivalue_line("markers", "heavy: costs so much CPU time that only `make test-heavy` runs it")
 
 
 @pytest.hookimpl(tryfirst=True)  # So that `-m` sees the markers.
 def pytest_collection_modifyitems(config, items):
     for item in items:
         for fixture in MARKERS.keys() & item.fixturenames:
-            item.add_marker(MARKERS[fixture])
+            for marker in MARKERS[fixture]:
+                item.add_marker(marker)
     if config.option.quick:
         config.hook.pytest_deselected(items=[item for item in items if is_slow(item)])
         items[:] = [item for item in items if not is_slow(item)]
 
 
 def is_slow(item):
-    return any(map(item.get_closest_marker, MARKERS.values()))
+    return any(map(item.get_closest_marker, ("cluster", "jvm", "heavy")))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -42,3 +42,4 @@ jobs:
             !~/.cache/spark-kueue/tools/release-*
           key: tools-${{ hashFiles('e2e/sandbox/tools.py') }}
       - run: make test
+      - run: make test-heavy

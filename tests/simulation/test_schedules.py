@@ -10,12 +10,13 @@ from tests.simulation.scenarios import SCENARIOS
 from tests.simulation.schedules import CONTEST_EVERY, Schedule, random_schedule, run, sweep
 
 
+@pytest.mark.parametrize("every", [11, pytest.param(1, marks=pytest.mark.heavy)], ids=["sample", "all"])
 @pytest.mark.parametrize("scenario", [*SCENARIOS, *CONTESTS])
-def test_every_fault_at_every_write_and_event(scenario, sample):
+def test_every_fault_at_every_write_and_event(scenario, every):
     # The steps are primes, so that a sample has every kind of fault. A contest is too long to try them all.
     # Kubeflow's kind of schedule shares its decisions with the other kind, which meets every fault.
     step = 41 if scenario in CONTESTS else 5 if scenario.startswith("kubeflow_schedule") else 1
-    schedules = sample(sweep(scenario)[::step], every=11)
+    schedules = sweep(scenario)[:: step * every]
     assert schedules
     for schedule in schedules:
         assert run(schedule).world.operator.faults_met, schedule
