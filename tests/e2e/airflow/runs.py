@@ -39,10 +39,10 @@ class Run:
 
         self.until(reached, f"try {attempt} to be {state}")
 
-    def wait_ended(self):
+    def wait_ended(self, state):
         """Waits for the run's own end. The scheduler's write of it would undo a clear made just before."""
-        query = "SELECT end_date FROM dag_run WHERE dag_id = ? AND run_id = ?"
-        self.until(lambda: self.airflow.query(query, self.dag, self.name)[0][0], "the run to end")
+        query = "SELECT state FROM dag_run WHERE dag_id = ? AND run_id = ?"
+        self.until(lambda: self.airflow.query(query, self.dag, self.name) == [(state,)], "the run to end")
 
     def records(self, attempt=1, task="spark", index=-1):
         return self.airflow.log(self.dag, self.name, task, attempt, index)

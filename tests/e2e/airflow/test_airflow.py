@@ -110,7 +110,7 @@ def test_a_cleared_task_runs_again_while_it_waits_and_after_success(airflow, tea
     assert team.api.find(APPLICATION, first) is None
     team.finish(second)
     run.wait_state("success", 2)
-    run.wait_ended()
+    run.wait_ended("success")
     run.clear_run()  # This keeps the task's state.
     third = run.running_job(3)
     assert len({first, second, third}) == 3
@@ -123,7 +123,7 @@ def test_a_deleted_run_that_is_repeated_runs_again(airflow, team):
     run = Run(airflow, team, "once", "repeated")
     team.finish(first := run.running_job())
     run.wait_state("success")
-    run.wait_ended()
+    run.wait_ended("success")
     airflow.request("DELETE", run.path)
     run = Run(airflow, team, "once", "repeated")
     [second] = run.until(lambda: {job["metadata"]["name"] for job in run.jobs()} - {first}, "another job")
@@ -274,7 +274,7 @@ def test_a_sensor_leaves_the_job_when_it_is_killed_and_fails_with_its_cause(airf
     run.wait_log("Started on a simulated node")
     run.mark_failed()
     run.wait_log("trigger completed")
-    run.wait_ended()
+    run.wait_ended("failed")
     run.clear_task()
     run.wait_log("Started on a simulated node", 2)
     fail(team, kubeflow.running_driver(team, "sensed"))
