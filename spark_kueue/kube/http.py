@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing
 from typing import Final, Protocol, Self, TypeVar
@@ -22,6 +23,9 @@ REQUEST_SECONDS: Final = 30
 _CONNECTIONS: Final = 64
 _TRIES: Final = 5
 _LONGEST_RETRY_AFTER: Final = 10
+# An API server that has just started forbids requests until it has read its roles. So for this long after a
+# failed connection, a 403 is tried again.
+_STARTING_SECONDS: Final = 15
 # A shorter token is not redacted. It is only a placeholder, and could match an ordinary word in a message.
 _SHORTEST_SECRET: Final = 16
 _CLOSING: Final = aiohttp.ClientWSTimeout(ws_close=2)
@@ -51,6 +55,7 @@ class Client:
         self._credentials = credentials
         self._may_write = may_write
         self._meter = meter
+        self._starting_until = 0.0
         self._server = str(credentials.route.url).rstrip("/")
         self._requests = open_session(credentials.route, _CONNECTIONS)
         self._streams = open_session(credentials.route)
@@ -105,6 +110,8 @@ class Client:
 
     def _no_answer(self, method: str, error: Exception) -> ApiError:
         self._count(method, NO_ANSWER)
+        if isinstance(error, aiohttp.ClientConnectorError):
+            self._starting_until = time.monotonic() + _STARTING_SECONDS
         cause = "timed out" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
         cause = _TLS_OBJECT.sub("", cause)
         return ApiError(NO_ANSWER, "NoAnswer", f"no answer from the API server: {cause}")
@@ -224,6 +231,8 @@ class Client:
                 access, refreshed = await self._renew(access, limit, refused=True), True
             elif refusal.code in (429, 503) and wait.isdecimal() and tries < _TRIES:
                 await asyncio.sleep(min(int(wait), _LONGEST_RETRY_AFTER))
+            elif refusal.code == 403 and time.monotonic() < self._starting_until and tries < _TRIES:
+                await asyncio.sleep(1)
             else:
                 raise refusal
 
